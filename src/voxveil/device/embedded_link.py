@@ -17,6 +17,7 @@ class EmbeddedLink(Link):
     def __init__(self, server: Server, api_key: str | None = None) -> None:
         """With a key it speaks for that key's application, and otherwise for the built-in one."""
         self.server = server
+        self.address = server.database.address
         self._key = Bearer.parse(api_key) if api_key else None
         if self._key:
             try:

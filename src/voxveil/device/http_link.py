@@ -24,6 +24,7 @@ class HttpLink(Link):
         url = _checked_url(server)
         self.server_name = url.raw_host.decode()
         self._origin = f"{url.scheme}://{url.netloc.decode()}"
+        self.address = self._origin + url.path.rstrip("/")
         self._url_of = cache(lambda path: url.copy_with(path=url.path.rstrip("/") + path))
         self._key = Bearer.parse(api_key) if api_key else None
         try:

@@ -11,6 +11,8 @@ class Link(ABC):
     """`bearer` is a ticket or a gallery token. Without one, the link speaks as its application."""
 
     server_name: str
+    address: str
+    """Where the store is, with no password. Nothing else tells a copy from its original."""
 
     @abstractmethod
     def call(

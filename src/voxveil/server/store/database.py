@@ -12,7 +12,13 @@ from sqlalchemy import exc as sql_errors
 
 from voxveil.errors import StorageError
 from voxveil.server.store import schema
-from voxveil.server.store.engines import WAIT_SECONDS, open_engine, parse_url, sqlite_file
+from voxveil.server.store.engines import (
+    WAIT_SECONDS,
+    address_of,
+    open_engine,
+    parse_url,
+    sqlite_file,
+)
 from voxveil.server.store.prepared import AnyRow, Prepared, run
 from voxveil.server.store.writers import Writers
 
@@ -43,6 +49,7 @@ class Database:
         self.engine = open_engine(url)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         self._file = sqlite_file(url)
+        self.address = address_of(url)
         self._turn = Writers(self._file).turn if self.is_sqlite else nullcontext
         if self._file is not None:
             self._use_wal()

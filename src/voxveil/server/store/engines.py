@@ -51,6 +51,15 @@ def sqlite_file(url: URL) -> Path | None:
     return Path(str(url.database))
 
 
+def address_of(url: URL) -> str:
+    """Where a database is, the same for each way of writing it and with no user or password."""
+    if url.get_backend_name() == "sqlite":
+        file = sqlite_file(url)
+        return str(file.resolve()) if file else ":memory:"
+    host, port = url.query.get("host", url.host), url.query.get("port", url.port)
+    return f"postgresql://{host or ''}:{port or 5432}/{url.database or url.username or ''}"
+
+
 def _sqlite(url: URL) -> Engine:
     path = sqlite_file(url)
     if path is not None:
