@@ -2,12 +2,14 @@
 
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from urllib.parse import urlsplit
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy.exc import IntegrityError
 
 from voxveil.api.bearers import Bearer, Kind
 from voxveil.errors import InvalidInputError, NotFoundError, UnauthorizedError
@@ -15,12 +17,12 @@ from voxveil.hosts import ascii_host, is_loopback
 from voxveil.names import clean_name
 from voxveil.server.callers import Caller
 from voxveil.server.store.database import AnyRow, Database
-from voxveil.server.store.prepared import Prepared
-from voxveil.server.store.tables import access_keys, applications
+from voxveil.server.store.tables import access_keys, applications, tickets
 
 _ID_BYTES = 6
 _KEYS = select(access_keys, applications.c.name).join(applications)
-_KEY = Prepared(_KEYS.where(access_keys.c.digest == bindparam("digest")))
+_KEY = _KEYS.where(access_keys.c.digest == bindparam("digest"))
+_UNKNOWN = "The API key or token is unknown, or has been revoked."
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,25 @@ def key_id(digest: bytes) -> str:
     return digest[:_ID_BYTES].hex()
 
 
+@contextmanager
+def unless_revoked() -> Iterator[None]:
+    """Around issuing a ticket or token, as its key may be revoked since it was checked."""
+    try:
+        yield
+    except IntegrityError:
+        raise UnauthorizedError(_UNKNOWN) from None
+
+
 class Applications:
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def authenticate(self, bearer: Bearer) -> Caller:
         for row in self._database.rows(_KEY, {"digest": bearer.digest}):
-            return Caller(bearer.kind, row.application_id, row.name, row.gallery)
-        raise UnauthorizedError("The API key or token is unknown, or has been revoked.")
+            return Caller(
+                bearer.kind, row.application_id, row.name, row.gallery, key_digest=row.digest
+            )
+        raise UnauthorizedError(_UNKNOWN)
 
     def create_key(
         self, application: str | None = None, origins: Sequence[str] = ()
@@ -57,11 +70,18 @@ class Applications:
             new = {"id": secrets.token_hex(8), "name": name, "origins": []}
             connection.execute(self._database.upsert(applications).on_conflict_do_nothing(), new)
             row = _change_origins(connection, name, origins, remove=False)
-            return name, _add_key(connection, Kind.KEY, row.id, None)
+            return name, _add_key(connection, Bearer.new(Kind.KEY, row.id))
 
     def create_gallery_token(self, application_id: str, gallery: str) -> Bearer:
         with self._database.write() as connection:
-            return _add_key(connection, Kind.GALLERY_TOKEN, application_id, gallery)
+            token = Bearer.new(Kind.GALLERY_TOKEN, application_id)
+            return _add_key(connection, token, gallery=gallery)
+
+    def issue_gallery_token(self, caller: Caller, gallery: str) -> Bearer:
+        token = Bearer.new(Kind.GALLERY_TOKEN, caller.application_id)
+        issuer = caller.key_digest or token.digest  # in embedded use it depends on no key
+        with unless_revoked(), self._database.write() as connection:
+            return _add_key(connection, token, gallery=gallery, issued_by=issuer)
 
     def keys(self) -> list[KeyRecord]:
         return [
@@ -70,17 +90,20 @@ class Applications:
         ]
 
     def revoke(self, key_or_id: str, *, caller: Caller | None = None) -> str:
-        """Revoke a key or token. An application itself can revoke only its gallery tokens."""
+        """Revoke a key and all it issued, or a token. An application can revoke only its tokens."""
         id_ = key_id(Bearer.parse(key_or_id).digest) if "_" in key_or_id else key_or_id
-        query = select(access_keys.c.digest)
+        query = select(access_keys)
         if caller is not None:
             own = access_keys.c.application_id == caller.application_id
             query = query.where(own, access_keys.c.gallery.is_not(None))
         with self._database.write() as connection:
-            found = [digest for digest in connection.scalars(query) if key_id(digest) == id_]
+            found = [row for row in connection.execute(query) if key_id(row.digest) == id_]
             if not found:
                 raise NotFoundError("No key or token has that id.")
-            connection.execute(delete(access_keys).where(access_keys.c.digest.in_(found)))
+            for row in found:
+                connection.execute(delete(access_keys).where(access_keys.c.digest == row.digest))
+                if row.gallery is None:
+                    _revoke_unattributed(connection, row)
         return id_
 
     def change_origins(
@@ -96,13 +119,18 @@ class Applications:
         return {row.id: row.origins for row in self._database.rows(select(applications))}
 
 
-def _add_key(
-    connection: Connection, kind: Kind, application_id: str, gallery: str | None
-) -> Bearer:
-    bearer = Bearer.new(kind, application_id)
-    row = {"digest": bearer.digest, "application_id": application_id, "gallery": gallery}
-    connection.execute(insert(access_keys), row | {"created": time.time()})
+def _add_key(connection: Connection, bearer: Bearer, **columns: str | bytes) -> Bearer:
+    row = {"digest": bearer.digest, "application_id": bearer.application_id, "created": time.time()}
+    connection.execute(insert(access_keys), row | columns)
     return bearer
+
+
+def _revoke_unattributed(connection: Connection, key: AnyRow) -> None:
+    """What was stored without its issuer goes with any key that could have issued it."""
+    later_tokens = access_keys.c.gallery.is_not(None), access_keys.c.created >= key.created
+    for table, which in ((access_keys, later_tokens), (tickets, ())):
+        own = table.c.application_id == key.application_id
+        connection.execute(delete(table).where(own, table.c.issued_by.is_(None), *which))
 
 
 def _change_origins(

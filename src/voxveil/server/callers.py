@@ -21,6 +21,7 @@ class Caller:
     application_name: str
     gallery: str | None = None  # the one gallery that a gallery token opens
     ticket: AnyRow | None = None
+    key_digest: bytes | None = None  # of the API key or gallery token; embedded use has none
 
 
 EMBEDDED_CALLER = Caller(Kind.KEY, EMBEDDED_APPLICATION_ID, EMBEDDED)

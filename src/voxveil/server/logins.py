@@ -16,14 +16,11 @@ from voxveil.server.signing import Signer
 from voxveil.server.store.credentials import credential_for_login, find_user, open_secret
 from voxveil.server.store.database import AnyRow, Database
 from voxveil.server.store.key_slots import KeySlots
-from voxveil.server.store.prepared import Prepared
 from voxveil.server.store.tables import credentials, users
 from voxveil.server.tickets import hold_challenge, spend, unspent_ticket
 
-_UPDATE_USER = Prepared(update(users).where(users.c.id == bindparam("user")))
-_UPDATE_CREDENTIAL = Prepared(
-    update(credentials).where(credentials.c.id == bindparam("credential"))
-)
+_UPDATE_USER = update(users).where(users.c.id == bindparam("user"))
+_UPDATE_CREDENTIAL = update(credentials).where(credentials.c.id == bindparam("credential"))
 
 
 class Logins:
@@ -58,9 +55,9 @@ class Logins:
             )
             hold_challenge(connection, ticket, login, now)
             charged = failures.charged(now, policy)
-            _UPDATE_USER.change(connection, {"user": user.id, **charged.columns()})
-            _UPDATE_CREDENTIAL.change(
-                connection, {"credential": credential.id, "counter": start.counter}
+            connection.execute(_UPDATE_USER, {"user": user.id, **charged.columns()})
+            connection.execute(
+                _UPDATE_CREDENTIAL, {"credential": credential.id, "counter": start.counter}
             )
             trail.record(connection, caller, "attempted", user.id, credential.id)
         return login.challenge
@@ -120,9 +117,9 @@ class Logins:
         )
         if accepted:
             refunded = failures.refunded(charged_at)
-            _UPDATE_USER.change(connection, {"user": user.id, **refunded.columns()})
+            connection.execute(_UPDATE_USER, {"user": user.id, **refunded.columns()})
             used = max(now, credential.last_used)  # a slow clock must not age it
-            _UPDATE_CREDENTIAL.change(connection, {"credential": credential.id, "last_used": used})
+            connection.execute(_UPDATE_CREDENTIAL, {"credential": credential.id, "last_used": used})
         elif failures.retry_after(now, self._policy):
             trail.record(connection, caller, "locked", user.id)
 

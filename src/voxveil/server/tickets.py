@@ -8,20 +8,20 @@ from voxveil.api import logins as api
 from voxveil.api.bearers import Bearer, Kind
 from voxveil.errors import UnauthorizedError
 from voxveil.schemes.envelope import Challenged
+from voxveil.server.applications import unless_revoked
 from voxveil.server.callers import Caller, handles
 from voxveil.server.policy import Policy
 from voxveil.server.store.database import AnyRow, Database
-from voxveil.server.store.prepared import Prepared
 from voxveil.server.store.tables import applications, tickets
 
 _CLOCK_SKEW_SECONDS = 60
 _SWEEP_SECONDS = 60
 
 _THIS = tickets.c.digest == bindparam("ticket")
-_FIND = Prepared(select(tickets, applications.c.name).join(applications).where(_THIS))
-_INSERT = Prepared(insert(tickets))
-_HOLD = Prepared(update(tickets).where(_THIS, tickets.c.challenge.is_(None)))
-_SPEND = Prepared(delete(tickets).where(_THIS))
+_FIND = select(tickets, applications.c.name).join(applications).where(_THIS)
+_INSERT = insert(tickets)
+_HOLD = update(tickets).where(_THIS, tickets.c.challenge.is_(None))
+_SPEND = delete(tickets).where(_THIS)
 
 
 def _no_good() -> UnauthorizedError:
@@ -44,9 +44,10 @@ class Tickets:
             "purpose": request.purpose,
             "nonce": request.nonce,
             "valid_from": now,
+            "issued_by": caller.key_digest,
         }
-        with self._database.write() as connection:
-            _INSERT.change(connection, row)
+        with unless_revoked(), self._database.write() as connection:
+            connection.execute(_INSERT, row)
             if abs(now - self._last_sweep) > _SWEEP_SECONDS:
                 self._last_sweep = now
                 stale = tickets.c.valid_from < now - self._policy.ticket_seconds
@@ -86,11 +87,11 @@ def hold_challenge(connection: Connection, ticket: AnyRow, login: Challenged, no
         "challenge": login.challenge,
         "valid_from": now,
     }
-    if not _HOLD.change(connection, state):
+    if not connection.execute(_HOLD, state).rowcount:
         raise _no_good()
 
 
 def spend(connection: Connection, ticket: AnyRow) -> None:
     """Of any number of callers with one ticket, one gets past this."""
-    if not _SPEND.change(connection, {"ticket": ticket.digest}):
+    if not connection.execute(_SPEND, {"ticket": ticket.digest}).rowcount:
         raise _no_good()

@@ -9,7 +9,6 @@ from sqlalchemy import Connection, Select, insert, select
 from voxveil.api.users import Event
 from voxveil.server.callers import Caller
 from voxveil.server.store.database import AnyRow
-from voxveil.server.store.prepared import Prepared
 from voxveil.server.store.tables import events, users
 
 EventName = Literal[
@@ -17,7 +16,7 @@ EventName = Literal[
     "replaced", "revoked", "expired", "deleted",
 ]  # fmt: skip
 
-_INSERT = Prepared(insert(events).inline())
+_INSERT = insert(events).inline()
 
 
 def record(
@@ -28,7 +27,7 @@ def record(
     credential_id: bytes | None = None,
 ) -> None:
     row = {"application_id": caller.application_id, "user_id": user_id, "event": event}
-    _INSERT.change(connection, row | {"credential_id": credential_id, "time": time.time()})
+    connection.execute(_INSERT, row | {"credential_id": credential_id, "time": time.time()})
 
 
 def events_of(caller: Caller) -> Select[*tuple[Any, ...]]:

@@ -15,6 +15,7 @@ galleries = Table(
     Column("version", BigInteger, nullable=False),
     Column("manifest_id", LargeBinary),
     Column("block_ids", LargeBinary, nullable=False),
+    Column("writer_key", LargeBinary),  # the Ed25519 public key that signs commits
     UniqueConstraint("application_id", "name"),
 )
 gallery_parts = Table(

@@ -11,19 +11,18 @@ from sqlalchemy import Connection, bindparam, delete, insert, select
 from voxveil.framing import pack
 from voxveil.server.store.database import AnyRow
 from voxveil.server.store.key_slots import KeySlots
-from voxveil.server.store.prepared import Prepared
 from voxveil.server.store.tables import calibrations, credentials, key_slots, users
 from voxveil.vault import seal, unseal
 
 _USER = select(users).where(
     users.c.application_id == bindparam("application"), users.c.name == bindparam("name")
 )
-_FIND_USER = {False: Prepared(_USER), True: Prepared(_USER.with_for_update())}
+_FIND_USER = {False: _USER, True: _USER.with_for_update()}
 _OF_USER = select(credentials).where(credentials.c.user_id == bindparam("user"))
 _CALIBRATED = (calibrations.c.application_id == bindparam("application")) & (
     calibrations.c.model == credentials.c.model
 )
-_FOR_LOGIN = Prepared(
+_FOR_LOGIN = (
     select(credentials, key_slots.c.wrapped, calibrations.c.card)
     .select_from(credentials.join(key_slots).outerjoin(calibrations, _CALIBRATED))
     .where(credentials.c.id == bindparam("id"), credentials.c.user_id == bindparam("user"))
@@ -34,7 +33,7 @@ def find_user(
     connection: Connection, application_id: str, name: str, *, lock: bool = True
 ) -> AnyRow | None:
     values = {"application": application_id, "name": name}
-    return _FIND_USER[lock].first(connection, values)
+    return connection.execute(_FIND_USER[lock], values).first()
 
 
 def credentials_of(connection: Connection, user: AnyRow) -> list[AnyRow]:
@@ -44,7 +43,7 @@ def credentials_of(connection: Connection, user: AnyRow) -> list[AnyRow]:
 def credential_for_login(connection: Connection, user: AnyRow, id_: bytes) -> AnyRow | None:
     """The credential with its key slot and, as `card`, any calibration of its model."""
     values = {"application": user.application_id, "user": user.id, "id": id_}
-    return _FOR_LOGIN.first(connection, values)
+    return connection.execute(_FOR_LOGIN, values).first()
 
 
 def add_credential(connection: Connection, slots: KeySlots, secret: bytes, **columns: Any) -> None:

@@ -47,6 +47,7 @@ applications = Table(
     Column("name", Text, nullable=False, unique=True),
     Column("origins", JSON, nullable=False),
 )
+# Gallery tokens and tickets go with the API key that they were issued by.
 access_keys = Table(
     "access_keys",
     metadata,
@@ -54,6 +55,7 @@ access_keys = Table(
     Column("application_id", Text, ForeignKey("applications.id"), nullable=False),
     Column("gallery", Text),
     Column("created", Double, nullable=False),
+    Column("issued_by", LargeBinary, ForeignKey("access_keys.digest", ondelete="CASCADE")),
 )
 calibrations = Table(
     "calibrations",
@@ -102,6 +104,7 @@ tickets = Table(
     Column("start_message", LargeBinary),
     Column("server_name", Text),
     Column("challenge", LargeBinary),
+    Column("issued_by", LargeBinary, ForeignKey("access_keys.digest", ondelete="CASCADE")),
 )
 events = Table(
     "events",

@@ -1,0 +1,80 @@
+"""A database as it was released, at revision 0002, on both databases."""
+
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from alembic import command
+from alembic.autogenerate import compare_metadata
+from alembic.config import Config
+from alembic.migration import MigrationContext
+from sqlalchemy import MetaData, create_engine, insert, select
+
+import voxveil.server.galleries.tables  # noqa: F401 (adds its tables to the metadata)
+from voxveil.api.bearers import Access, Bearer, Kind
+from voxveil.errors import UnauthorizedError
+from voxveil.server.core import Server
+from voxveil.server.store import schema, tables
+from voxveil.server.store.engines import open_engine, parse_url
+
+RELEASED = Path(__file__).parents[1] / "project/samples/0.1.0.zip"
+
+
+def contents(connection, layout):
+    return {
+        table: [
+            row._asdict() for row in connection.execute(select(table).order_by(*table.primary_key))
+        ]
+        for table in layout.sorted_tables
+        if table.name != schema.VERSION_TABLE
+    }
+
+
+@pytest.fixture
+def released(database_url, tmp_path):
+    """The sample's rows with a gallery token added, left at 0002. Yields what was stored."""
+    shutil.unpack_archive(RELEASED, tmp_path)
+    layout, sample = MetaData(), create_engine(f"sqlite:///{tmp_path}/home/voxveil.db")
+    with sample.begin() as connection:
+        layout.reflect(connection)
+        keys = layout.tables["access_keys"]
+        key = Bearer.parse((tmp_path / "api-key.txt").read_text())
+        token = Bearer.new(Kind.GALLERY_TOKEN, key.application_id)
+        like = connection.execute(select(keys).where(keys.c.digest == key.digest)).one()
+        connection.execute(insert(keys), like._asdict() | {"digest": token.digest, "gallery": "g"})
+        stored = contents(connection, layout)
+    sample.dispose()
+
+    engine = open_engine(parse_url(database_url))
+    with engine.begin() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(schema.MIGRATIONS))
+        command.upgrade(config, "0002")
+        connection.execute(layout.tables["applications"].delete())
+        for table, rows in stored.items():
+            if rows:
+                connection.execute(insert(table), rows)
+        stored = contents(connection, layout)
+    engine.dispose()
+    places = {"home": tmp_path / "home", "keys": tmp_path / "keys", "database": database_url}
+    with closing(Server.open(**places)) as server:
+        yield server, layout, stored, key, token
+
+
+def test_every_row_survives(released):
+    server, layout, stored, *_ = released
+    assert stored[layout.tables["credentials"]]
+    with server.database.read() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+        assert contents(connection, layout) == stored
+
+
+def test_a_token_of_unknown_issuer_goes_with_any_key_that_could_have_issued_it(released):
+    server, _, _, key, token = released
+    application = server.authenticate(key, Access.KEY).application_name
+    server.applications.revoke(server.applications.create_key(application)[1].text)
+    assert server.authenticate(token, Access.GALLERY).gallery == "g"
+    server.applications.revoke(key.text)
+    with pytest.raises(UnauthorizedError):
+        server.authenticate(token, Access.GALLERY)
