@@ -51,7 +51,7 @@ def test_the_largest_scores_do_not_wrap_in_any_layout(slices):
     assert length_squared > 254**2
 
     layout, key = Layout(slices), seal_key.SealKey(seal_key.new_secret())
-    signs = np.resize([1, -1], layout.places)
+    signs = np.resize([1, -1], layout.capacity)
     block = key.encrypt(layout.block(signs[:, None] * row))
     answer = ring.multiply(block, key.encrypt(layout.query(row)))
     assert (layout.scores(key.decrypt(answer[None])) == signs * length_squared).all()

@@ -37,7 +37,7 @@ def named(vectors, start=0):
 
 
 def version_of(gallery):
-    return gallery._index.newest()
+    return gallery._tracker.newest()
 
 
 def test_a_gallery_grows_shrinks_and_is_rekeyed(device, database_url, vectors):
@@ -45,15 +45,15 @@ def test_a_gallery_grows_shrinks_and_is_rekeyed(device, database_url, vectors):
     expected = named(vectors[:64])
     gallery.add_embeddings(list(expected), vectors[:64])
     assert gallery.created
-    assert version_of(gallery).manifest.places == 16
+    assert version_of(gallery).manifest.capacity == 16
 
     gallery.add_embeddings(numbered(136, 64), vectors[64:])
-    assert version_of(gallery).manifest.places == 32
+    assert version_of(gallery).manifest.capacity == 32
     assert_holds(gallery, named(vectors))
 
     gallery.remove(*numbered(190, 10))
     gallery.rekey()
-    assert version_of(gallery).manifest.places == 16
+    assert version_of(gallery).manifest.capacity == 16
     assert_holds(device(database=database_url).gallery("home"), named(vectors[:10]))
 
     gallery.delete()
@@ -172,12 +172,12 @@ def test_plda_scores_are_close_to_the_plain_ones(device, tmp_path):
 
 def test_a_removed_voice_leaves_no_trace_in_the_live_data(gallery, database, vectors):
     before = version_of(gallery)
-    old_block = gallery._voices.remote.part(before.manifest.block_ids[0])
+    old_block = gallery._remote.part(before.manifest.block_ids[0])
     assert (before.key.cipher.decrypt(old_block)[3] == quantise(vectors[3:4])[0]).all()
     gallery.remove("voice 3")
 
     after = version_of(gallery)
-    new_block = gallery._voices.remote.part(after.manifest.block_ids[0])
+    new_block = gallery._remote.part(after.manifest.block_ids[0])
     assert not after.key.cipher.decrypt(new_block)[3].any()
     assert after.manifest.block_ids[1] == before.manifest.block_ids[1]
     files = Path(database.removeprefix("sqlite:///")).parent.glob("shared.db*")

@@ -88,7 +88,7 @@ def test_an_import_that_is_cut_off_resumes(device, tmp_path, vectors, monkeypatc
     gallery = client.gallery()
     with pytest.raises(UnavailableError):
         gallery.import_embeddings(file)
-    assert gallery._index.newest().manifest.places == 32  # laid out for all of them at once
+    assert gallery._tracker.newest().manifest.capacity == 32  # laid out for all of them at once
 
     assert gallery.import_embeddings(file) == importing.Imported(added=140, skipped=60)
     assert reports[-1] == ("Importing", 200, 200)

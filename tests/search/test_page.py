@@ -82,7 +82,7 @@ def test_the_thresholds_and_sizes_in_the_tables_follow_from_the_code():
     assert len(rows) == 6
     for voices, *cells in rows:
         layout = Layout.for_voices(count := int(voices.replace(",", "")))
-        blocks, query = -(-count // layout.places), 2 * layout.slices * POLYNOMIAL_BYTES
+        blocks, query = -(-count // layout.capacity), 2 * layout.slices * POLYNOMIAL_BYTES
         sizes = [blocks * query * 8 / 7, query, blocks * 3 * POLYNOMIAL_BYTES]
         for size, figure, unit in zip(sizes, cells[2::2], cells[3::2], strict=True):
             size /= {"k": 1e3, "M": 1e6, "G": 1e9}[unit]

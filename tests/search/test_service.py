@@ -66,7 +66,7 @@ def call(device):
 
 
 def commit_of(gallery, /, **changes):
-    version = gallery._index.newest()
+    version = gallery._tracker.newest()
     fields = {"gallery": "default", "scheme": "bgv", "base": version.manifest_id}
     ids = {"manifest": version.manifest_id, "blocks": version.manifest.block_ids[0]}
     return api.CommitRequest(**fields | ids | {"pages": version.manifest.page_ids[0]} | changes)

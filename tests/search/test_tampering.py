@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from support.galleries import Meddler, numbered
 from voxveil.api import galleries as api
-from voxveil.device.gallery import index
+from voxveil.device.gallery import retry
 from voxveil.errors import ConflictError, NotFoundError, TamperingError, UnauthorizedError
 from voxveil.framing import pack, unpack
 
@@ -38,8 +38,8 @@ def overwrite(sql, part_id, data):
 
 
 def first_part(gallery, kind):
-    part_id = getattr(gallery._index.newest().manifest, kind)[0]
-    return part_id, gallery._voices.remote.part(part_id)
+    part_id = getattr(gallery._tracker.newest().manifest, kind)[0]
+    return part_id, gallery._remote.part(part_id)
 
 
 def test_a_rollback_is_caught_until_it_is_trusted(device, gallery, back_up, vectors):
@@ -151,7 +151,7 @@ def test_an_old_page_of_names_is_caught(device, gallery, sql):
 
 
 def test_a_page_is_not_taken_for_a_manifest(device, gallery, sql):
-    overwrite(sql, gallery._index.newest().manifest_id, first_part(gallery, "page_ids")[1])
+    overwrite(sql, gallery._tracker.newest().manifest_id, first_part(gallery, "page_ids")[1])
     with pytest.raises(TamperingError, match="does not open"):
         device().gallery().names()
 
@@ -199,7 +199,7 @@ def test_a_server_that_always_refuses_does_not_hang_the_device(device, gallery, 
     def refuse(request, send):
         raise ConflictError("no")
 
-    monkeypatch.setattr(index, "ATTEMPTS", 3)
+    monkeypatch.setattr(retry, "ATTEMPTS", 3)
     meddler = Meddler(client := device())
     meddler.on(api.COMMIT, refuse)
     meddler.on(api.SEARCH, refuse)

@@ -70,12 +70,12 @@ def caes(name):
 def agree(name):
     """The longest vectors, in a full block."""
     scheme, dimension = search_scheme(name), {"agree": 765, "agree-published": 255}[name]
-    cipher, places = scheme.cipher(scheme.new_key(dimension, 256)), scheme.places(10**6)
-    vectors = RNG.standard_normal((places, dimension))
-    rows, notes = cipher.encode(Terms(vectors, np.zeros(places)))
-    search = cipher.search(Terms(vectors[:1], np.zeros(1)), places, b"")
+    cipher, capacity = scheme.cipher(scheme.new_key(dimension, 256)), scheme.capacity(10**6)
+    vectors = RNG.standard_normal((capacity, dimension))
+    rows, side_info = cipher.encode(Terms(vectors, np.zeros(capacity)))
+    search = cipher.search(Terms(vectors[:1], np.zeros(1)), capacity, b"")
     (reply,) = scheme.scan([scheme.load(cipher.encrypt(rows))], search.query)
-    np.testing.assert_allclose(search.scores(reply, notes), vectors @ vectors[0], atol=1e-8)
+    np.testing.assert_allclose(search.scores(reply, side_info), vectors @ vectors[0], atol=1e-8)
     with pytest.raises(InvalidInputError, match="cannot fit"):
         scheme.new_key(dimension + 1, 256)
 

@@ -34,8 +34,8 @@ Scoring = Annotated[str | None, Option(help="cosine or plda. A new gallery recor
 Plda = Annotated[Path | None, Option(help="Score with this file from `voxveil train plda`.")]
 Security = Annotated[int | None, Option(help="A research scheme's security parameter.")]
 
-_PLACE = {"gallery_name": Name, "token": Token}
-_RECIPE = {
+_CHOICE = {"gallery_name": Name, "token": Token}
+_CONFIG = {
     "model": options.Model,
     "scheme": Scheme,
     "scoring": Scoring,
@@ -46,7 +46,7 @@ _RECIPE = {
 
 def with_gallery(command: Callable[Concatenate[Gallery, ...], None]) -> Command:
     """The command's first argument is a Gallery."""
-    return _opening(command, _PLACE)
+    return _opening(command, _CHOICE)
 
 
 def with_voices(command: Callable[Concatenate[Gallery, ...], None]) -> Command:
@@ -58,7 +58,7 @@ def with_voices(command: Callable[Concatenate[Gallery, ...], None]) -> Command:
             remark(caveat)
         command(gallery, **arguments)
 
-    return _opening(after_caveat, _PLACE | _RECIPE)
+    return _opening(after_caveat, _CHOICE | _CONFIG)
 
 
 def _opening(command: Command, own: dict[str, Any]) -> Command:

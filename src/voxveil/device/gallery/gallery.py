@@ -12,12 +12,15 @@ from typing import TYPE_CHECKING, Unpack
 from voxveil.api import galleries as api
 from voxveil.api.bearers import Bearer
 from voxveil.device.gallery import importing
+from voxveil.device.gallery.config import Config, ConfigCache
 from voxveil.device.gallery.decision import Identification, decide
 from voxveil.device.gallery.embeddings import as_vectors, named_vectors, read_embeddings
-from voxveil.device.gallery.index import retrying
 from voxveil.device.gallery.options import GalleryOptions
 from voxveil.device.gallery.record import Record
-from voxveil.device.gallery.voices import OnExisting, Voices, refuse_existing
+from voxveil.device.gallery.remote import Remote
+from voxveil.device.gallery.retry import StaleError, retried
+from voxveil.device.gallery.tracker import Tracker
+from voxveil.device.gallery.writer import OnExisting, Writer, refuse_existing
 from voxveil.errors import InvalidInputError, NotFoundError, UnusableAudioError
 from voxveil.names import clean_name
 from voxveil.settings import PathLike, setting
@@ -28,13 +31,12 @@ if TYPE_CHECKING:
     from voxveil.arrays import Floats
     from voxveil.audio.decode import AudioInput
     from voxveil.audio.microphone import Microphone
+    from voxveil.cards import ModelCard
     from voxveil.device.context import Device
-    from voxveil.device.gallery.recipe import Recipe
     from voxveil.device.gallery.timeline import Turn
     from voxveil.device.hearing import Audio, Recordings
     from voxveil.models.contract import SpeakerModel
-    from voxveil.schemes.search.contract import Terms
-    from voxveil.schemes.search.version import Candidate, Version
+    from voxveil.schemes.search.version import Candidate
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,14 @@ class Description:
     dimension: int
 
 
+@dataclass(frozen=True, repr=False)
+class _Found:
+    candidates: list[Candidate]
+    config: Config
+    voices: int
+    calibrated_threshold: float | None
+
+
 class Gallery:
     """Voices that the server stores and searches but cannot read. Threads may share one.
 
@@ -63,20 +73,24 @@ class Gallery:
         token = setting("GALLERY_TOKEN", options.get("token"))
         self.name = clean_name(name)
         self._device = device
-        self._voices = Voices(device, self.name, Bearer.parse(token) if token else None, options)
-        self._index, self._tracker = self._voices.index, self._voices.tracker
+        bearer = Bearer.parse(token) if token else None
+        self._remote = Remote(device.link, self.name, bearer)
+        entry = device.entry("galleries", self.name, bearer)
+        self._tracker = Tracker(self._remote, device.storage, entry)
+        self._configs = ConfigCache(device, bearer, options, self._tracker)
+        self._writer = Writer(self._remote, self._tracker, self._configs, self._device.progress)
 
     def add(self, name: str, recordings: Recordings = None, *, replace: bool = False) -> None:
         """Add a person from about 8 s of speech, or from the microphone."""
         from voxveil.device.hearing import hear_all
         from voxveil.models.enrolment import ENROLMENT_SECONDS, enrolment_probes
 
-        names, base = [clean_name(name)], self._index.newest_if_any()
+        names, base = [clean_name(name)], self._tracker.newest_if_any()
         if base and not replace:  # before anybody has to speak
             refuse_existing(base.holding(names))
-        model = self._voices.recipe(base).model
+        model = self._configs.load(base).model
         template = model.template(enrolment_probes(model, hear_all(recordings, ENROLMENT_SECONDS)))
-        self._voices.add(
+        self._writer.add(
             names, template[None], "replace" if replace else "refuse", heard=model.card
         )
 
@@ -84,14 +98,15 @@ class Gallery:
         self, names: Iterable[str], vectors: ArrayLike, *, replace: bool = False
     ) -> None:
         """Add the rows of an (n, d) array, all or none. No model is needed."""
-        self._voices.add(*named_vectors(names, vectors), "replace" if replace else "refuse")
+        self._writer.add(*named_vectors(names, vectors), "replace" if replace else "refuse")
 
     def import_embeddings(self, path: PathLike, *, replace: bool = False) -> importing.Imported:
         """Add the embeddings in an `.npz` file. Run it again to resume."""
         names, vectors = named_vectors(*read_embeddings(Path(path)))
         existing: OnExisting = "replace" if replace else "skip"
+        base = self._tracker.newest_if_any()
         return importing.import_vectors(
-            self._voices, names, vectors, existing, self._device.progress
+            self._writer, base, names, vectors, existing, self._device.progress
         )
 
     def import_speakers(
@@ -99,24 +114,28 @@ class Gallery:
     ) -> importing.Imported:
         """Add many people from their recordings. Run it again to resume."""
         existing: OnExisting = "replace" if replace else "skip"
-        return importing.import_speakers(self._voices, speakers, existing, self._device.progress)
+        base = self._tracker.newest_if_any()
+        model = self._configs.load(base).model
+        return importing.import_speakers(
+            self._writer, base, model, speakers, existing, self._device.progress
+        )
 
     def remove(self, *names: str) -> None:
         """Remove people, all or none. Old copies of the gallery hold them until `rekey`."""
-        self._voices.remove({clean_name(name) for name in names})
+        self._writer.remove({clean_name(name) for name in names})
 
     def names(self) -> list[str]:
-        return sorted(self._index.newest().names())
+        return sorted(self._tracker.newest().names())
 
     def describe(self) -> Description:
-        version = self._index.newest()
-        recipe, contents = self._voices.recipe(version), version.manifest.contents
+        version = self._tracker.newest()
+        config, contents = self._configs.load(version), version.manifest.contents
         return Description(
             self.name,
             version.voices,
             version.pin.version,
-            recipe.scheme.name,
-            recipe.scoring_name,
+            config.scheme.name,
+            config.scoring_name,
             contents.model_name,
             contents.dimension,
         )
@@ -127,12 +146,7 @@ class Gallery:
         if not isinstance(top, Integral) or top < 1:
             raise InvalidInputError("`top` must be a whole number, 1 or more.")
 
-        def ask(version: Version) -> tuple[Terms, None]:
-            recipe = self._voices.recipe(version)
-            recipe.check_vectors(len(probe))
-            return recipe.scoring.probe(probe), None
-
-        return self._index.search(ask, top).candidates
+        return self._search(probe, top).candidates
 
     def identify(self, audio: Audio = None, *, threshold: float | None = None) -> Identification:
         """Who is speaking in a recording or at the microphone.
@@ -143,24 +157,15 @@ class Gallery:
 
         if threshold is not None and not math.isfinite(threshold):
             raise InvalidInputError("The threshold must be a finite number.")
-        # A search is redone if a write overtakes it, but nobody should have to speak again.
-        probes: dict[str, Floats] = {}
-
-        def ask(version: Version) -> tuple[Terms, str]:
-            recipe = self._voices.recipe(version)
-            identity = recipe.model.card.identity
-            if identity not in probes:
-                probes[identity] = probe_of(recipe.model, audio)
-            return recipe.scoring.probe(probes[identity]), identity
-
+        model = self._configs.load(self._tracker.cached() or self._tracker.newest()).model
         try:
-            found = self._index.search(ask, 2)
+            probe = probe_of(model, audio)
         except UnusableAudioError as error:
             return Identification("unusable_audio", reason=error.reason, message=str(error))
-        recipe = self._voices.recipe(found.version)
+        found = self._search(probe, 2, heard=model.card)
         if threshold is None:
-            threshold = recipe.threshold(found.calibrated_threshold, found.version.voices)
-        return decide(found.candidates, threshold, recipe.scoring.margin)
+            threshold = found.config.threshold(found.calibrated_threshold, found.voices)
+        return decide(found.candidates, threshold, found.config.scoring.margin)
 
     def timeline(
         self, audio: AudioInput | Microphone | None = None, *, threshold: float | None = None
@@ -170,18 +175,18 @@ class Gallery:
         from voxveil.audio.microphone import Microphone
         from voxveil.device.gallery.timeline import timeline
 
-        self._voices.recipe(self._index.newest())  # a missing gallery is an error in silence too
+        self._configs.load(self._tracker.newest())  # a missing gallery is an error in silence too
         source = Microphone() if audio is None else audio
         heard = source.blocks() if isinstance(source, Microphone) else blocks(source)
         return timeline(heard, lambda speech: self.identify(speech, threshold=threshold).speaker)
 
     def rekey(self) -> None:
         """Rewrite the gallery under a new key, which other devices then need. The old one goes."""
-        self._voices.rekey()
+        self._writer.rekey()
 
     def export_key(self, passphrase: str) -> bytes:
         """The key under a passphrase: a backup, and the way in for another device."""
-        version = self._index.newest()
+        version = self._tracker.newest()
         return Record((version.key.to_bytes(),), version.pin).export(passphrase)
 
     def import_key(self, exported: bytes, passphrase: str) -> None:
@@ -189,12 +194,11 @@ class Gallery:
 
         It also replaces this device's own copy of the key, if that has been damaged.
         """
-        record = Record.from_export(exported, passphrase)
-        retrying(lambda: self._tracker.join(record))
+        self._tracker.join(Record.from_export(exported, passphrase))
 
     def trust(self) -> None:
         """Accept the server's version even if it is older or forked, as after a restore."""
-        retrying(self._tracker.trust)
+        self._tracker.trust()
 
     def forget(self) -> None:
         """Destroy this device's key. The gallery stays on the server."""
@@ -203,39 +207,54 @@ class Gallery:
 
     def delete(self) -> None:
         """Delete the gallery and its tokens from the server, then this device's key."""
-        self._voices.remote.call(api.DELETE_GALLERY, api.GalleryRequest(gallery=self.name))
+        self._remote.call(api.DELETE_GALLERY, api.GalleryRequest(gallery=self.name))
         self._tracker.forget()
 
     def create_token(self) -> api.NewToken:
         """A token that lets a remote device read and write this gallery, without the API key."""
-        return self._voices.remote.call(api.CREATE_TOKEN, api.GalleryRequest(gallery=self.name))
+        return self._remote.call(api.CREATE_TOKEN, api.GalleryRequest(gallery=self.name))
 
     def tokens(self) -> list[api.Token]:
         request = api.GalleryRequest(gallery=self.name)
-        return self._voices.remote.call(api.LIST_TOKENS, request).tokens
+        return self._remote.call(api.LIST_TOKENS, request).tokens
 
     def revoke_token(self, token_or_id: str) -> None:
-        self._voices.remote.call(api.REVOKE_TOKEN, api.RevokeRequest(token=token_or_id))
+        self._remote.call(api.REVOKE_TOKEN, api.RevokeRequest(token=token_or_id))
 
     @property
     def model(self) -> SpeakerModel:
         """The speaker model, which this loads if need be."""
-        return self._recipe().model
+        return self._config().model
 
     @property
     def scoring(self) -> str:
         """`cosine` or `plda`."""
-        return self._recipe().scoring_name
+        return self._config().scoring_name
 
     @property
     def caveat(self) -> str | None:
         """What the gallery's scheme does not protect, if it is one for research."""
-        return self._recipe().scheme.caveat
+        return self._config().scheme.caveat
 
     @property
     def created(self) -> bool:
         """Whether this object made the gallery, whose key then has no copy yet."""
-        return self._index.created
+        return self._writer.created
 
-    def _recipe(self) -> Recipe:
-        return self._voices.recipe(self._tracker.cached() or self._index.newest_if_any())
+    def _config(self) -> Config:
+        return self._configs.load(self._tracker.cached() or self._tracker.newest_if_any())
+
+    @retried
+    def _search(self, probe: Floats, top: int, heard: ModelCard | None = None) -> _Found:
+        """`heard` is the model that made the probe, if this device did."""
+        version = self._tracker.cached() or self._tracker.newest()
+        config = self._configs.load(version)
+        model = config.check_model(heard).identity if heard else None
+        config.check_vectors(len(probe))
+        search = version.start_search(config.scoring.probe(probe))
+        try:
+            threshold, reply = self._remote.search(version, search.query, model)
+        except (StaleError, NotFoundError):
+            self._tracker.newest()
+            raise StaleError from None
+        return _Found(version.rank(search, reply, top), config, version.voices, threshold)

@@ -16,10 +16,11 @@ from voxveil.errors import InvalidInputError, UnusableAudioError
 if TYPE_CHECKING:
     from voxveil.arrays import Floats
     from voxveil.audio.speech import Speech
-    from voxveil.device.gallery.voices import OnExisting, Voices
+    from voxveil.device.gallery.writer import OnExisting, Writer
     from voxveil.device.hearing import Audio
     from voxveil.models.contract import SpeakerModel
     from voxveil.progress import Progress
+    from voxveil.schemes.search.version import Version
 
 VECTORS_A_COMMIT = 1 << 15
 # Each commit looks through all the names, so a larger import makes larger commits, not more.
@@ -44,10 +45,14 @@ class Imported:
 
 
 def import_vectors(
-    voices: Voices, names: list[str], vectors: Floats, existing: OnExisting, progress: Progress
+    writer: Writer,
+    base: Version | None,
+    names: list[str],
+    vectors: Floats,
+    existing: OnExisting,
+    progress: Progress,
 ) -> Imported:
     result = Imported()
-    base = voices.index.newest_if_any()
     held = base.holding(names) if base else set()
     to_come = len(names) - len(held)
     step = max(VECTORS_A_COMMIT, -(-len(names) // MOST_COMMITS))
@@ -55,23 +60,24 @@ def import_vectors(
         progress(_TASK, start, len(names))
         some = slice(start, start + step)
         to_come -= len(set(names[some]) - held)
-        added = voices.add(names[some], vectors[some], existing, more_to_come=to_come)
+        added = writer.add(names[some], vectors[some], existing, more_to_come=to_come)
         result.count(len(names[some]), added)
     progress(_TASK, len(names), len(names))
     return result
 
 
 def import_speakers(
-    voices: Voices,
+    writer: Writer,
+    base: Version | None,
+    model: SpeakerModel,
     speakers: Mapping[str, Sequence[Audio]],
     existing: OnExisting,
     progress: Progress,
 ) -> Imported:
     recordings = dict(zip(clean_names(speakers), speakers.values(), strict=True))
-    base = voices.index.newest_if_any()
     held = base.holding(recordings) if base and existing == "skip" else set()
     wanted = [name for name in recordings if name not in held]
-    model, result = voices.recipe(base).model, Imported(skipped=len(held))
+    result = Imported(skipped=len(held))
     templates: dict[str, Floats] = {}
     committed = time.monotonic()
     for done, name in enumerate(wanted, 1):
@@ -82,7 +88,7 @@ def import_speakers(
         left = len(wanted) - done
         if templates and (not left or time.monotonic() - committed >= SECONDS_BETWEEN_COMMITS):
             vectors = np.stack(list(templates.values()))
-            added = voices.add(
+            added = writer.add(
                 list(templates), vectors, existing, heard=model.card, more_to_come=left
             )
             result.count(len(templates), added)

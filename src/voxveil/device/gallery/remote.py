@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from voxveil.api import galleries as api
-from voxveil.api.bearers import Bearer
+from voxveil.api.bearers import Access, Bearer
 from voxveil.api.operation import Operation, Request, Response
+from voxveil.device.gallery.retry import StaleError
 from voxveil.device.link import Link
-from voxveil.errors import ProtocolError, TamperingError
+from voxveil.errors import ConflictError, ProtocolError, TamperingError
 from voxveil.framing import unpack
 from voxveil.schemes.search.parts import split_ids
 from voxveil.schemes.search.version import Version
@@ -19,7 +20,12 @@ class Remote:
         self.link, self.gallery, self._bearer = link, gallery, bearer
 
     def call(self, operation: Operation[Request, Response], request: Request) -> Response:
-        return self.link.call(operation, request, self._bearer)
+        try:
+            return self.link.call(operation, request, self._bearer)
+        except ConflictError:
+            if operation.access is Access.GALLERY:
+                raise StaleError from None
+            raise
 
     def head(self, since: int, known: bytes | None) -> tuple[bytes, Sequence[bytes]] | None:
         """The sealed manifest and the manifests' ids after `since`, unless `known` is newest."""

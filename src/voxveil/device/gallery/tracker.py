@@ -6,9 +6,9 @@ from contextlib import contextmanager, suppress
 
 from voxveil.device.gallery.record import Record, Sources
 from voxveil.device.gallery.remote import Remote, Upload
+from voxveil.device.gallery.retry import StaleError, retried
 from voxveil.device.storage import Storage
 from voxveil.errors import (
-    ConflictError,
     DamagedFileError,
     NotFoundError,
     TamperingError,
@@ -22,10 +22,7 @@ from voxveil.schemes.search.version import Version
 
 
 class Tracker:
-    """Processes on one device share the record, so each change to it is made under its lock.
-
-    Any method that asks the server raises ConflictError if a write gets in its way.
-    """
+    """Processes on one device share the record, so each change to it is made under its lock."""
 
     def __init__(self, remote: Remote, storage: Storage, entry: str) -> None:
         self._remote, self._storage, self._entry = remote, storage, entry
@@ -41,6 +38,7 @@ class Tracker:
         seen = self._seen
         return seen[1] if seen and seen[0] == self._saved() else None
 
+    @retried
     def newest(self) -> Version:
         """Ask the server. NotFoundError means that neither side knows of the gallery."""
         with self._locked():
@@ -61,6 +59,13 @@ class Tracker:
             # Until the gallery moves on, a commit under another of the keys may still arrive.
             return self._keep(version, record, all_keys=version.pin == record.pin)
 
+    def newest_if_any(self) -> Version | None:
+        try:
+            return self.newest()
+        except NotFoundError:
+            return None
+
+    @retried
     def join(self, exported: Record) -> None:
         """Nothing changes unless a key opens the server's gallery, and both pins lead to it."""
         with self._locked():
@@ -69,20 +74,22 @@ class Tracker:
             head = self._remote.head(min(pin.version for pin in pins), None)
             self._keep(self._open(head, (*exported.keys, *own.keys), pins), own)
 
+    @retried
     def trust(self) -> None:
         """Drop the pin for that of the server's version, if a key opens it."""
         with self._locked():
             record = self.record()
             self._keep(self._open(self._remote.head(0, None), record.keys, [Pin()]), record)
 
-    def commit(self, upload: Upload, version: Version, sources: Sources) -> None:
+    def commit(self, upload: Upload, version: Version, sources: Sources | None) -> None:
+        """Make a staged version the newest, or raise StaleError."""
         with self._locked():
             record = self.record()
             if record.pin != version.manifest.previous:
-                raise ConflictError("Another command has changed the gallery. Try again.")
+                raise StaleError
             # Written first, so that a new key is never lost and a disk that fails changes nothing.
             keys = tuple(dict.fromkeys([*record.keys, version.key.to_bytes()]))
-            record = Record(keys, record.pin, sources)
+            record = Record(keys, record.pin, sources or record.sources)
             self._storage.write(self._entry, record.to_bytes())
             upload.commit(version)
             self._keep(version, record)
@@ -119,7 +126,6 @@ class Tracker:
         manifest_id, since = part_id(sealed), min(pin.version for pin in pins)
         for pin in pins:
             pin.check_leads_to(manifest.previous.after(manifest_id), history[pin.version - since :])
-        self._remote.link.introduce(scheme=key.scheme.name)
         return Version(key, manifest, manifest_id, self._pages(key, manifest))
 
     def _unseal(

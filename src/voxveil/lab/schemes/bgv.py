@@ -38,7 +38,7 @@ def _audit(voices: Voices) -> Iterator[Check]:
     seen = [query + gallery.reply(query) for query in queries]
     yield learned_recovery_check("server_recovery", "the query and its reply", seen, probes)
     rows, _ = gallery.cipher.encode(cosine_terms(np.array(probes)))
-    free = [(0, bgv.BGV.places(1) - 1), (0, 0)]
+    free = [(0, bgv.BGV.capacity(1) - 1), (0, 0)]
     blocks = [gallery.cipher.encrypt(np.pad(row[None], free)) for row in rows]
     yield learned_recovery_check("database_recovery", "the stored block", blocks, probes)
     yield view_linking_check("the stored blocks", blocks, voices)

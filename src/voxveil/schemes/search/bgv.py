@@ -29,11 +29,11 @@ class BgvSearch:
         self._ciphertexts = key.encrypt(layout.query(row))
         self.query = ring.to_wire(self._ciphertexts)
 
-    def scores(self, reply: bytes, notes: Floats) -> Floats:
-        blocks = len(notes) // self._layout.places
+    def scores(self, reply: bytes, side_info: Floats) -> Floats:
+        blocks = len(side_info) // self._layout.capacity
         answers = self._check.verified(reply, blocks, self._digest, self._ciphertexts)
         cosines = self._layout.scores(self._key.decrypt(answers)) / SCALE**2
-        lengths, offsets = notes.T
+        lengths, offsets = side_info.T
         return np.asarray(cosines * lengths * self._length + offsets + self._offset)
 
 
@@ -49,7 +49,7 @@ class BgvCipher:
         return rows, np.column_stack([lengths, templates.offsets])
 
     def encrypt(self, rows: Integers) -> bytes:
-        return ring.to_wire(self._key.encrypt(Layout.with_places(len(rows)).block(rows)))
+        return ring.to_wire(self._key.encrypt(Layout.with_capacity(len(rows)).block(rows)))
 
     def decrypt(self, block: bytes) -> Integers:
         ciphertexts = read_ciphertexts(block)
@@ -62,8 +62,8 @@ class BgvCipher:
         before = _read_digest(digest) if digest else np.zeros_like(change)
         return self._check.updated(before, number, change).tobytes()
 
-    def search(self, probe: Terms, places: int, digest: bytes) -> BgvSearch:
-        return BgvSearch(self._key, self._check, probe, Layout.with_places(places), digest)
+    def search(self, probe: Terms, capacity: int, digest: bytes) -> BgvSearch:
+        return BgvSearch(self._key, self._check, probe, Layout.with_capacity(capacity), digest)
 
 
 class Bgv:
@@ -73,8 +73,8 @@ class Bgv:
     def __init__(self) -> None:
         self._scanner = Scanner()
 
-    def places(self, voices: int) -> int:
-        return Layout.for_voices(voices).places
+    def capacity(self, voices: int) -> int:
+        return Layout.for_voices(voices).capacity
 
     def new_key(self, dimension: int, security: int | None = None) -> bytes:
         check_dimension(dimension)

@@ -1,6 +1,6 @@
 """What a search scheme provides. Names, versions, storage and decisions are added around it.
 
-A gallery is a list of encrypted blocks, each with the same number of places for voices.
+A gallery is a list of encrypted blocks, each with the same capacity: a row for each voice.
 """
 
 from __future__ import annotations
@@ -34,8 +34,8 @@ class Search(Protocol):
     @property
     def query(self) -> bytes: ...
 
-    def scores(self, reply: bytes, notes: Floats) -> Floats:
-        """One score for each place, in order. `notes` has a row a place, NaN where it is free.
+    def scores(self, reply: bytes, side_info: Floats) -> Floats:
+        """One score for each row of every block, in order. A free row's `side_info` is NaN.
 
         Raises TamperingError if the reply cannot be the server's honest answer.
         """
@@ -45,10 +45,10 @@ class Cipher(Protocol):
     """A gallery's key at work. Threads may share one."""
 
     def encode(self, templates: Terms) -> tuple[Array, Floats]:
-        """For each template, the row to encrypt and two finite notes that the manifest keeps."""
+        """For each template, the row to encrypt and two finite numbers that `scores` will need."""
 
     def encrypt(self, rows: Array) -> bytes:
-        """A block with one place a row. A free place is a row of zeros."""
+        """A block of these rows. A free row is all zeros."""
 
     def decrypt(self, block: bytes) -> Array:
         """The rows of a block whose hash has been checked."""
@@ -59,8 +59,8 @@ class Cipher(Protocol):
         It starts empty, and stays so in a scheme that checks nothing.
         """
 
-    def search(self, probe: Terms, places: int, digest: bytes) -> Search:
-        """Start a search for the one probe in `probe`, over blocks of `places` places."""
+    def search(self, probe: Terms, capacity: int, digest: bytes) -> Search:
+        """Start a search for the one probe in `probe`, over blocks of `capacity` rows."""
 
 
 class SearchScheme(Protocol):
@@ -71,8 +71,8 @@ class SearchScheme(Protocol):
     def caveat(self) -> str | None:
         """One line on what a research scheme does not protect."""
 
-    def places(self, voices: int) -> int:
-        """The places in a block for a gallery of this size. A block is at most 8 MiB."""
+    def capacity(self, voices: int) -> int:
+        """The rows in a block for a gallery of this size. A block is at most 8 MiB."""
 
     def new_key(self, dimension: int, security: int | None = None) -> bytes:
         """A key for terms of this length. `security` is the scheme's own parameter, if any."""

@@ -2,7 +2,7 @@
 
 A vector is cut into `slices` pieces of `width` values. Polynomial j of a block holds piece j of
 every voice, side by side; polynomial j of a query holds the probe's piece j, reversed. In the sum
-of their products, the last coefficient of each voice's place is its inner product with the probe.
+of their products, the last coefficient of each voice's piece is its inner product with the probe.
 """
 
 from dataclasses import dataclass
@@ -49,24 +49,24 @@ class Layout:
         return cls(next(fitting, MAX_DIMENSION))
 
     @classmethod
-    def with_places(cls, places: int) -> "Layout":
-        return cls(places * MAX_DIMENSION // DEGREE)
+    def with_capacity(cls, capacity: int) -> "Layout":
+        return cls(capacity * MAX_DIMENSION // DEGREE)
 
     @property
     def width(self) -> int:
         return MAX_DIMENSION // self.slices
 
     @property
-    def places(self) -> int:
+    def capacity(self) -> int:
         return DEGREE // self.width
 
     def block(self, rows: Integers) -> Integers:
-        pieces = rows.reshape(self.places, self.slices, self.width)
+        pieces = rows.reshape(self.capacity, self.slices, self.width)
         return pieces.swapaxes(0, 1).reshape(self.slices, DEGREE)
 
     def rows(self, block: Integers) -> Integers:
-        pieces = block.reshape(self.slices, self.places, self.width)
-        return pieces.swapaxes(0, 1).reshape(self.places, MAX_DIMENSION)
+        pieces = block.reshape(self.slices, self.capacity, self.width)
+        return pieces.swapaxes(0, 1).reshape(self.capacity, MAX_DIMENSION)
 
     def query(self, row: Integers) -> Integers:
         polynomials = np.zeros((self.slices, DEGREE), row.dtype)

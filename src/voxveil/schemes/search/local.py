@@ -12,14 +12,14 @@ class LocalSearch:
     def __init__(self, scheme: SearchScheme, templates: Terms, security: int | None = None) -> None:
         self._scheme = scheme
         self._count, dimension = templates.vectors.shape
-        self._places = scheme.places(self._count)
+        self._capacity = scheme.capacity(self._count)
         self.cipher = scheme.cipher(scheme.new_key(dimension, security))
-        rows, notes = self.cipher.encode(templates)
-        padding = [(0, -self._count % self._places), (0, 0)]
-        self._notes = np.pad(notes.astype(np.float32), padding, constant_values=np.nan)
+        rows, side_info = self.cipher.encode(templates)
+        padding = [(0, -self._count % self._capacity), (0, 0)]
+        self._side_info = np.pad(side_info.astype(np.float32), padding, constant_values=np.nan)
         self.blocks = [
             self.cipher.encrypt(block)
-            for block in np.pad(rows, padding).reshape(-1, self._places, rows.shape[1])
+            for block in np.pad(rows, padding).reshape(-1, self._capacity, rows.shape[1])
         ]
         self._digest = b""
         for number, block in enumerate(self.blocks):
@@ -28,7 +28,7 @@ class LocalSearch:
 
     def start(self, probe: Terms) -> Search:
         """The device's first step."""
-        return self.cipher.search(probe, self._places, self._digest)
+        return self.cipher.search(probe, self._capacity, self._digest)
 
     def reply(self, query: bytes, threads: int = 1) -> bytes:
         """The server's step."""
@@ -36,7 +36,7 @@ class LocalSearch:
 
     def finish(self, search: Search, reply: bytes) -> Floats:
         """The device's last step: a score for each template."""
-        return search.scores(reply, self._notes)[: self._count]
+        return search.scores(reply, self._side_info)[: self._count]
 
     def scores(self, probe: Terms) -> Floats:
         search = self.start(probe)

@@ -32,7 +32,7 @@ class Contents(BaseModel):
 
 class _Header(BaseModel):
     version: int
-    places: int
+    places: int  # the capacity, under the name that format 1 gives it
     contents: Contents
 
 
@@ -64,13 +64,15 @@ class Pin:
 class Manifest:
     previous: Pin
     contents: Contents
-    places: int
+    capacity: int
     block_ids: tuple[bytes, ...] = ()
     page_ids: tuple[bytes, ...] = ()
     digest: bytes = b""
 
     def seal(self, key: GalleryKey) -> bytes:
-        header = _Header(version=self.previous.version, places=self.places, contents=self.contents)
+        header = _Header(
+            version=self.previous.version, places=self.capacity, contents=self.contents
+        )
         padded = header.model_dump_json().encode().ljust(_HEADER_BYTES)
         ids = b"".join(self.block_ids), b"".join(self.page_ids)
         return key.seal(b"manifest", pack(padded, self.previous.chain, *ids, self.digest))

@@ -13,30 +13,30 @@ from voxveil.framing import pack, unpack
 from voxveil.names import MAX_NAME_LENGTH
 from voxveil.schemes.search.keys import GalleryKey
 
-# When names are longer than this on average, some of a block's places stay free.
-NAME_BYTES_A_PLACE = 56
+# When names are longer than this on average, some of a block's rows stay free.
+NAME_BYTES_A_ROW = 56
 FREE = ""
 
 
-def name_room(places: int) -> int:
+def name_room(capacity: int) -> int:
     """The bytes that a page has for names. Any one name fits in an empty page."""
-    return places * NAME_BYTES_A_PLACE + 4 * MAX_NAME_LENGTH
+    return capacity * NAME_BYTES_A_ROW + 4 * MAX_NAME_LENGTH
 
 
 class Page:
-    """A name and two notes for each place. A free place has the name FREE and NaN for notes."""
+    """A name and the scheme's two numbers for each row. A free row has FREE and NaNs."""
 
-    def __init__(self, lines: bytes, notes: Floats) -> None:
+    def __init__(self, lines: bytes, side_info: Floats) -> None:
         self._lines = lines
-        self.notes = notes
+        self.side_info = side_info
 
     @classmethod
-    def of(cls, names: Sequence[str], notes: Floats) -> "Page":
-        return cls("\n".join(names).encode(), notes.astype("<f4"))
+    def of(cls, names: Sequence[str], side_info: Floats) -> "Page":
+        return cls("\n".join(names).encode(), side_info.astype("<f4"))
 
     @classmethod
-    def empty(cls, places: int) -> "Page":
-        return cls.of([FREE] * places, np.full((places, 2), np.nan))
+    def empty(cls, capacity: int) -> "Page":
+        return cls.of([FREE] * capacity, np.full((capacity, 2), np.nan))
 
     @cached_property
     def names(self) -> list[str]:
@@ -44,18 +44,18 @@ class Page:
 
     @cached_property
     def free(self) -> Integers:
-        return np.flatnonzero(np.isnan(self.notes[:, 0]))
+        return np.flatnonzero(np.isnan(self.side_info[:, 0]))
 
     @property
     def room(self) -> int:
         """The bytes left for more names."""
-        places = len(self.notes)
-        return name_room(places) - (len(self._lines) - (places - 1))
+        capacity = len(self.side_info)
+        return name_room(capacity) - (len(self._lines) - (capacity - 1))
 
     def seal(self, key: GalleryKey) -> bytes:
-        return key.seal(b"page", pack(self.notes.tobytes(), self._lines, bytes(self.room)))
+        return key.seal(b"page", pack(self.side_info.tobytes(), self._lines, bytes(self.room)))
 
     @classmethod
     def unseal(cls, key: GalleryKey, sealed: bytes) -> "Page":
-        notes, lines, _ = unpack(key.unseal(b"page", sealed), 3)
-        return cls(lines, np.frombuffer(notes, "<f4").reshape(-1, 2))
+        side_info, lines, _ = unpack(key.unseal(b"page", sealed), 3)
+        return cls(lines, np.frombuffer(side_info, "<f4").reshape(-1, 2))

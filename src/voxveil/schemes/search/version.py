@@ -32,7 +32,7 @@ class Version:
 
     @cached_property
     def voices(self) -> int:
-        return len(self._notes) - len(self._free)
+        return len(self._side_info) - len(self._free)
 
     def names(self) -> Iterator[str]:
         return (name for page in self.pages for name in page.names if name)
@@ -43,27 +43,27 @@ class Version:
         return set().union(*(wanted.intersection(page.names) for page in self.pages))
 
     def start_search(self, probe: Terms) -> Search:
-        return self.key.cipher.search(probe, self.manifest.places, self.manifest.digest)
+        return self.key.cipher.search(probe, self.manifest.capacity, self.manifest.digest)
 
     def rank(self, search: Search, reply: bytes, top: int) -> list[Candidate]:
         """The best `top` voices, best first."""
-        scores = search.scores(reply, self._notes)
+        scores = search.scores(reply, self._side_info)
         scores[self._free] = -np.inf
         count = min(top, self.voices)
         best = np.argpartition(scores, -count)[len(scores) - count :]
-        found = [Candidate(self._name(place), float(scores[place])) for place in best]
+        found = [Candidate(self._name(row), float(scores[row])) for row in best]
         return sorted(found, key=lambda candidate: (-candidate.score, candidate.speaker))
 
-    def _name(self, place: int) -> str:
-        number, offset = divmod(place, self.manifest.places)
+    def _name(self, row: int) -> str:
+        number, offset = divmod(row, self.manifest.capacity)
         return self.pages[number].names[offset]
 
     @cached_property
-    def _notes(self) -> Floats:
-        return np.concatenate([page.notes for page in self.pages])
+    def _side_info(self) -> Floats:
+        return np.concatenate([page.side_info for page in self.pages])
 
     @cached_property
     def _free(self) -> Integers:
         return np.concatenate(
-            [page.free + n * self.manifest.places for n, page in enumerate(self.pages)]
+            [page.free + n * self.manifest.capacity for n, page in enumerate(self.pages)]
         )

@@ -4,5 +4,5 @@ from voxveil.schemes.research.agree.matching import PublishedMatching, RepairedM
 from voxveil.schemes.research.agree.scheme import Agree
 from voxveil.schemes.research.agree.user import PublishedUser, RepairedUser
 
-REPAIRED = Agree("agree", RepairedUser, RepairedMatching(), most_places=1024)
-PUBLISHED = Agree("agree-published", PublishedUser, PublishedMatching(), most_places=4)
+REPAIRED = Agree("agree", RepairedUser, RepairedMatching(), max_capacity=1024)
+PUBLISHED = Agree("agree-published", PublishedUser, PublishedMatching(), max_capacity=4)

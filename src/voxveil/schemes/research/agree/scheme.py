@@ -33,8 +33,8 @@ class AgreeSearch:
     query: bytes
     shift: float
 
-    def scores(self, reply: bytes, notes: Floats) -> Floats:
-        if len(reply) != 8 * len(notes):
+    def scores(self, reply: bytes, side_info: Floats) -> Floats:
+        if len(reply) != 8 * len(side_info):
             raise TamperingError("The server's answer has the wrong length.")
         scores: Floats = np.frombuffer(reply, "<f8")
         if not np.isfinite(scores).all():
@@ -53,7 +53,7 @@ class AgreeCipher:
         return rows, np.zeros((len(rows), 2))
 
     def encrypt(self, rows: Floats) -> bytes:
-        # Free places stay zero: masked, they would give the server a record of a known vector.
+        # Free rows stay zero: masked, they would give the server a record of a known vector.
         taken = rows.any(axis=1)
         records = np.zeros((len(rows), self.user.record_length(self.user.key.size)))
         records[taken] = self.user.register(Terms(rows[taken, :-1], rows[taken, -1]))
@@ -66,7 +66,7 @@ class AgreeCipher:
     def digest(self, digest: bytes, number: int, old: bytes | None, new: bytes) -> bytes:
         return b""
 
-    def search(self, probe: Terms, places: int, digest: bytes) -> AgreeSearch:
+    def search(self, probe: Terms, capacity: int, digest: bytes) -> AgreeSearch:
         self._check(probe)
         query, shift = self.user.query(probe)
         return AgreeSearch(write_rows(query), shift)
@@ -83,7 +83,7 @@ class Agree:
     name: str
     user: type[User]
     matching: Matching
-    most_places: int
+    max_capacity: int
 
     @property
     def caveat(self) -> str:
@@ -92,8 +92,8 @@ class Agree:
             "link a speaker's recordings, and with enough searches or samples recovers every voice."
         )
 
-    def places(self, voices: int) -> int:
-        return self.most_places if voices > _SMALL_BLOCK else min(_SMALL_BLOCK, self.most_places)
+    def capacity(self, voices: int) -> int:
+        return self.max_capacity if voices > _SMALL_BLOCK else min(_SMALL_BLOCK, self.max_capacity)
 
     def new_key(self, dimension: int, security: int | None = None) -> bytes:
         security = DEFAULT_SECURITY if security is None else security
@@ -109,8 +109,8 @@ class Agree:
 
     def load(self, block: bytes) -> Floats:
         records = read_rows(block)
-        if len(records) > self.most_places:
-            raise ProtocolError(f"A block of {self.name} has at most {self.most_places} places.")
+        if len(records) > self.max_capacity:
+            raise ProtocolError(f"A block of {self.name} has at most {self.max_capacity} rows.")
         return records
 
     def scan(self, blocks: Sequence[Floats], query: bytes, threads: int = 1) -> list[bytes]:
@@ -125,7 +125,7 @@ class Agree:
                 f"AGREE's security parameter is {MIN_SECURITY} to {MAX_SECURITY}, not {security}."
             )
         length = self.user.record_length(dimension + self.user.hidden_terms + security)
-        if dimension < 1 or _HEADER.size + 8 * length * self.most_places > MAX_BLOCK_BYTES:
+        if dimension < 1 or _HEADER.size + 8 * length * self.max_capacity > MAX_BLOCK_BYTES:
             raise InvalidInputError(
                 f"{self.name} cannot fit {dimension} dimensions with security {security} into "
                 f"blocks of {MAX_BLOCK_BYTES >> 20} MiB. Use a smaller model or security parameter."

@@ -22,11 +22,12 @@ if TYPE_CHECKING:
     from voxveil.cards import ModelCard
     from voxveil.device.context import Device
     from voxveil.device.gallery.options import GalleryOptions
+    from voxveil.device.gallery.tracker import Tracker
     from voxveil.models.contract import SpeakerModel
     from voxveil.schemes.search.version import Version
 
 
-class Recipe:
+class Config:
     """Nothing is loaded until it is needed, so a gallery of bare embeddings needs no model."""
 
     def __init__(
@@ -52,9 +53,6 @@ class Recipe:
             _require_same("scheme", self.scheme.name, scheme)
             _require_same("scoring", self.scoring_name, scoring)
             _require_same("security", self.recorded.security, options.get("security"))
-        if self.scheme.name == DEFAULT_SEARCH_SCHEME:
-            self_test()  # a machine without SEAL is told so before anybody has to speak
-        device.link.introduce(scheme=self.scheme.name)
 
     def describes(self, version: Version) -> bool:
         return self.recorded == version.manifest.contents and self.scheme is version.key.scheme
@@ -62,7 +60,7 @@ class Recipe:
     @cached_property
     def model(self) -> SpeakerModel:
         model = self._device.models.load(self._model_source)
-        self._checked(model.card)
+        self.check_model(model.card)
         return model
 
     @cached_property
@@ -110,7 +108,7 @@ class Recipe:
         )
         sources = self._sources
         if heard or self._options.get("model") or self.scoring_name == "plda":
-            card = self._checked(heard) if heard else self._card
+            card = self.check_model(heard) if heard else self._card
             named = {"model_name": card.name, "model_identity": card.identity}
             contents, sources = contents.model_copy(update=named), Sources(self._model_source)
         if isinstance(self.scoring, PldaScoring):
@@ -137,9 +135,10 @@ class Recipe:
     @cached_property
     def _card(self) -> ModelCard:
         card = HUB_CARDS.get(self._model_source)
-        return self._checked(card) if card else self.model.card
+        return self.check_model(card) if card else self.model.card
 
-    def _checked(self, card: ModelCard) -> ModelCard:
+    def check_model(self, card: ModelCard) -> ModelCard:
+        """The card, if its model can have made the gallery's vectors."""
         recorded = self.recorded
         if card.kind != "embedding":
             raise ModelError(f"A gallery needs embeddings, which {card.name} does not make.")
@@ -155,6 +154,28 @@ class Recipe:
                 f"makes {card.dimension}. Name the model that made them with --model."
             )
         return card
+
+
+class ConfigCache:
+    """Keeps a Config, and so its loaded model, until a version records something else."""
+
+    def __init__(
+        self, device: Device, bearer: Bearer | None, options: GalleryOptions, tracker: Tracker
+    ) -> None:
+        self._device, self._bearer, self._options, self._tracker = device, bearer, options, tracker
+        self._last: Config | None = None
+
+    def load(self, version: Version | None) -> Config:
+        """The settings of a version, or of a new gallery, with their scheme ready for use."""
+        config = self._last
+        if not (config and version and config.describes(version)):
+            sources = self._tracker.record().sources
+            config = Config(self._device, self._bearer, self._options, version, sources)
+            if config.scheme.name == DEFAULT_SEARCH_SCHEME:
+                self_test()  # a machine without SEAL is told so before anybody has to speak
+            self._device.link.introduce(scheme=config.scheme.name)
+            self._last = config
+        return config
 
 
 def _require_same(what: str, recorded: object, asked: object) -> None:

@@ -1,6 +1,6 @@
 """The next version of a gallery, built a block at a time so that memory stays flat.
 
-Adding and removing are one operation: decrypt a block, set or zero places, and encrypt it afresh.
+Adding and removing are one operation: decrypt a block, set or zero rows, and encrypt it afresh.
 """
 
 from __future__ import annotations
@@ -37,34 +37,34 @@ class Entries:
 
     names: Sequence[str]
     rows: Array
-    notes: Floats
+    side_info: Floats
 
     def part(self, which: slice) -> Entries:
-        return Entries(self.names[which], self.rows[which], self.notes[which])
+        return Entries(self.names[which], self.rows[which], self.side_info[which])
 
 
 class Waiting:
-    """Voices that still need a place, drawn from their source as they are taken."""
+    """Voices that still need a row, drawn from their source as they are taken."""
 
     def __init__(self, batches: Iterable[Entries]) -> None:
         self._batches = (batch for batch in batches if len(batch.names))
         self.batch = next(self._batches, None)
 
-    def take(self, places: int, room: int) -> Iterator[Entries]:
-        """As many as fit in this many places and this many bytes of names."""
+    def take(self, rows: int, room: int) -> Iterator[Entries]:
+        """As many as fit in this many rows and this many bytes of names."""
         while self.batch is not None:
-            sizes = accumulate(len(name.encode()) for name in self.batch.names[:places])
+            sizes = accumulate(len(name.encode()) for name in self.batch.names[:rows])
             fitting = list(takewhile(room.__ge__, sizes))
             if not fitting:
                 return
             count = len(fitting)
             taken, rest = self.batch.part(slice(count)), self.batch.part(slice(count, None))
             self.batch = rest if len(rest.names) else next(self._batches, None)
-            places, room = places - count, room - fitting[-1]
+            rows, room = rows - count, room - fitting[-1]
             yield taken
 
 
-class Draft:
+class VersionBuilder:
     """Changes to `base`, or a new gallery if there is none.
 
     Every block is rewritten when the key is new, or when `voices` have outgrown the layout.
@@ -81,13 +81,13 @@ class Draft:
     ) -> None:
         self._base, self._key, self._fetch, self._stage = base, key, fetch, stage
         self._progress = progress
-        self._places = key.scheme.places(voices)
+        self._capacity = key.scheme.capacity(voices)
         self._block_ids: list[bytes] = []
         self._page_ids: list[bytes] = []
         self._pages: list[Page] = []
         self._digest = b""
-        if base and base.key is key and self._places <= base.manifest.places:
-            self._places, self._digest = base.manifest.places, base.manifest.digest
+        if base and base.key is key and self._capacity <= base.manifest.capacity:
+            self._capacity, self._digest = base.manifest.capacity, base.manifest.digest
             self._block_ids += base.manifest.block_ids
             self._page_ids += base.manifest.page_ids
             self._pages += base.pages
@@ -109,13 +109,13 @@ class Draft:
         if base and not self._pages:
             # A gallery keeps one block, so that searching an empty one is nothing special.
             _, rows = self._download(base, 0)
-            self._write(0, None, self._blank(rows[0]), Page.empty(self._places))
+            self._write(0, None, self._blank(rows[0]), Page.empty(self._capacity))
 
     def finish(self, contents: Contents) -> tuple[Version, bytes]:
         """The new version and its sealed manifest."""
         previous = self._base.pin if self._base else Pin()
         ids = tuple(self._block_ids), tuple(self._page_ids)
-        manifest = Manifest(previous, contents, self._places, *ids, self._digest)
+        manifest = Manifest(previous, contents, self._capacity, *ids, self._digest)
         sealed = manifest.seal(self._key)
         return Version(self._key, manifest, part_id(sealed), tuple(self._pages)), sealed
 
@@ -129,21 +129,26 @@ class Draft:
             self._fill(number, *self._download(base, number), page, arriving)
 
     def _append(self, waiting: Waiting) -> None:
-        page = Page.empty(self._places)
-        arriving = list(waiting.take(self._places, page.room))
+        page = Page.empty(self._capacity)
+        arriving = list(waiting.take(self._capacity, page.room))
         self._fill(len(self._pages), None, self._blank(arriving[0].rows[0]), page, arriving)
 
     def _fill(
         self, number: int, old: bytes | None, rows: Array, page: Page, arriving: list[Entries]
     ) -> None:
-        names, rows, notes, free = list(page.names), rows.copy(), page.notes.copy(), page.free
+        names, rows, side_info, free = (
+            list(page.names),
+            rows.copy(),
+            page.side_info.copy(),
+            page.free,
+        )
         rows[free] = 0
         for entries in arriving:
-            places, free = np.split(free, [len(entries.names)])
-            rows[places], notes[places] = entries.rows, entries.notes
-            for place, name in zip(places.tolist(), entries.names, strict=True):
-                names[place] = name
-        self._write(number, old, rows, Page.of(names, notes))
+            taken, free = np.split(free, [len(entries.names)])
+            rows[taken], side_info[taken] = entries.rows, entries.side_info
+            for row, name in zip(taken.tolist(), entries.names, strict=True):
+                names[row] = name
+        self._write(number, old, rows, Page.of(names, side_info))
 
     def _write(self, number: int, old: bytes | None, rows: Array, page: Page) -> None:
         block, sealed_page = self._key.cipher.encrypt(rows), page.seal(self._key)
@@ -156,13 +161,13 @@ class Draft:
         self._pages[where] = [page]
 
     def _blank(self, row: Array) -> Array:
-        return np.zeros((self._places, len(row)), row.dtype)
+        return np.zeros((self._capacity, len(row)), row.dtype)
 
     def _carried_over(self, base: Version, removed: Set[str]) -> Iterator[Entries]:
         for number, page in enumerate(base.pages):
             _, rows = self._download(base, number)
-            kept = [place for place, name in enumerate(page.names) if name and name not in removed]
-            yield Entries([page.names[place] for place in kept], rows[kept], page.notes[kept])
+            kept = [row for row, name in enumerate(page.names) if name and name not in removed]
+            yield Entries([page.names[row] for row in kept], rows[kept], page.side_info[kept])
             if base.voices > _QUICK_VOICES:
                 self._progress("Rewriting the gallery", number + 1, len(base.pages))
 
@@ -173,6 +178,6 @@ class Draft:
 
 
 def _without(page: Page, removed: Set[str]) -> Page:
-    notes = page.notes.copy()
-    notes[[name in removed for name in page.names]] = np.nan
-    return Page.of([FREE if name in removed else name for name in page.names], notes)
+    side_info = page.side_info.copy()
+    side_info[[name in removed for name in page.names]] = np.nan
+    return Page.of([FREE if name in removed else name for name in page.names], side_info)

@@ -1,0 +1,129 @@
+"""Every write: fetch the newest version, change it, commit, and retry if another came first."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Iterator, Sequence, Set
+from typing import TYPE_CHECKING, Literal
+
+from voxveil.device.gallery.remote import Remote, Upload
+from voxveil.device.gallery.retry import retried
+from voxveil.errors import ConflictError, NotFoundError
+from voxveil.schemes.search.builder import VersionBuilder
+
+if TYPE_CHECKING:
+    from voxveil.arrays import Floats
+    from voxveil.cards import ModelCard
+    from voxveil.device.gallery.config import ConfigCache
+    from voxveil.device.gallery.record import Sources
+    from voxveil.device.gallery.scoring import Scoring
+    from voxveil.device.gallery.tracker import Tracker
+    from voxveil.progress import Progress
+    from voxveil.schemes.search.contract import Terms
+    from voxveil.schemes.search.keys import GalleryKey
+    from voxveil.schemes.search.manifest import Contents
+    from voxveil.schemes.search.version import Version
+
+_VECTORS_A_BATCH = 4096
+
+OnExisting = Literal["refuse", "replace", "skip"]
+
+
+class Writer:
+    """Threads take turns, which spares them from redoing each other's work."""
+
+    def __init__(
+        self, remote: Remote, tracker: Tracker, configs: ConfigCache, progress: Progress
+    ) -> None:
+        self._remote, self._tracker, self._configs = remote, tracker, configs
+        self._progress = progress
+        self._turn = threading.Lock()
+        self.created = False
+
+    @retried
+    def add(
+        self,
+        names: Sequence[str],
+        vectors: Floats,
+        existing: OnExisting,
+        *,
+        heard: ModelCard | None = None,
+        more_to_come: int = 0,
+    ) -> int:
+        """Add all in one commit, or none. Returns how many were written."""
+        with self._turn:
+            base = self._tracker.newest_if_any()
+            config = self._configs.load(base)
+            contents, sources = config.for_adding(vectors.shape[1], heard)
+            held = base.holding(names) if base else set()
+            if existing == "refuse":
+                refuse_existing(held)
+            replaced = held if existing == "replace" else set()
+            rows = [row for row, name in enumerate(names) if replaced or name not in held]
+            if rows:
+                self._commit(
+                    base,
+                    base.key if base else config.new_key(contents),
+                    contents,
+                    voices=(base.voices if base else 0) + len(names) - len(held) + more_to_come,
+                    removed=replaced,
+                    added=_batches(names, vectors, rows, config.scoring),
+                    sources=sources,
+                )
+            return len(rows)
+
+    @retried
+    def remove(self, names: set[str]) -> None:
+        with self._turn:
+            base = self._tracker.newest()
+            contents = base.manifest.contents
+            self._configs.load(base)
+            if absent := names - base.holding(names):
+                raise NotFoundError(f"{min(absent)!r} is not in the gallery. Nothing was removed.")
+            self._commit(base, base.key, contents, removed=names)
+
+    @retried
+    def rekey(self) -> None:
+        with self._turn:
+            base = self._tracker.newest()
+            contents = base.manifest.contents
+            key = self._configs.load(base).new_key(contents)
+            self._commit(base, key, contents, voices=base.voices)
+
+    def _commit(
+        self,
+        base: Version | None,
+        key: GalleryKey,
+        contents: Contents,
+        *,
+        voices: int = 0,
+        removed: Set[str] = frozenset(),
+        added: Iterable[tuple[Sequence[str], Terms]] = (),
+        sources: Sources | None = None,
+    ) -> None:
+        """`voices` is the size to lay the gallery out for. A new `key` rewrites every block."""
+        upload = Upload(self._remote, key.scheme.name, base)
+        builder = VersionBuilder(base, key, voices, self._remote.part, upload.add, self._progress)
+        builder.apply(removed, added)
+        version, sealed = builder.finish(contents)
+        upload.add(sealed)
+        upload.flush()
+        self._tracker.commit(upload, version, sources)
+        self.created |= base is None
+
+
+def refuse_existing(held: set[str]) -> None:
+    if held:
+        others = f" and {len(held) - 1:,} more are" if len(held) > 1 else " is"
+        raise ConflictError(
+            f"{min(held)!r}{others} in the gallery already. Nothing was added. "
+            "To overwrite, use --replace or replace=True."
+        )
+
+
+def _batches(
+    names: Sequence[str], vectors: Floats, rows: list[int], scoring: Scoring
+) -> Iterator[tuple[list[str], Terms]]:
+    for start in range(0, len(rows), _VECTORS_A_BATCH):
+        some = rows[start : start + _VECTORS_A_BATCH]
+        yield [names[row] for row in some], scoring.templates(vectors[some])
