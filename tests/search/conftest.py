@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from support.galleries import numbered, random_vectors
@@ -13,6 +16,24 @@ def cheap_passphrases(monkeypatch):
 @pytest.fixture
 def database(tmp_path):
     return f"sqlite:///{tmp_path / 'shared.db'}"
+
+
+@pytest.fixture
+def sql(database):
+    with closing(sqlite3.connect(database.removeprefix("sqlite:///"))) as connection:
+        yield connection
+
+
+@pytest.fixture
+def back_up(sql):
+    """Copies the database, and returns the function that puts the copy back."""
+    with closing(sqlite3.connect(":memory:")) as copy:
+
+        def take():
+            sql.backup(copy)
+            return lambda: copy.backup(sql)
+
+        yield take
 
 
 @pytest.fixture

@@ -1,8 +1,5 @@
 """A server that alters, rolls back or forks a gallery is caught."""
 
-import sqlite3
-from contextlib import closing
-
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -12,24 +9,6 @@ from voxveil.api import galleries as api
 from voxveil.device.gallery import retry
 from voxveil.errors import ConflictError, NotFoundError, TamperingError, UnauthorizedError
 from voxveil.framing import pack, unpack
-
-
-@pytest.fixture
-def sql(database):
-    with closing(sqlite3.connect(database.removeprefix("sqlite:///"))) as connection:
-        yield connection
-
-
-@pytest.fixture
-def back_up(sql):
-    """Copies the database, and returns the function that puts the copy back."""
-    with closing(sqlite3.connect(":memory:")) as copy:
-
-        def take():
-            sql.backup(copy)
-            return lambda: copy.backup(sql)
-
-        yield take
 
 
 def overwrite(sql, part_id, data):

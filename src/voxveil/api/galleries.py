@@ -3,8 +3,11 @@
 A write stages new parts, then commits a manifest that names them. Both name the manifest that
 they build on, as a search does, and get 409 if it is no longer the newest. A binary body is a
 series of fields, each behind its 4-byte little-endian length; a request's first field is JSON.
+
+A token's writes must be signed by the gallery's writer key, which derives from the gallery's key.
 """
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, TypeVar
 
@@ -31,6 +34,8 @@ MAX_TRANSFER_BYTES = 32 << 20
 
 PartId = Annotated[bytes, Field(min_length=32, max_length=32)]
 PartIds = Annotated[bytes, Field(min_length=32, max_length=32 * MAX_BLOCKS)]
+WriterKey = Annotated[bytes, Field(min_length=32, max_length=32, description="Ed25519.")]
+Signature = Annotated[bytes, Field(min_length=64, max_length=64)]
 Header = TypeVar("Header", bound=Message)
 
 
@@ -50,12 +55,31 @@ class FetchPartsRequest(GalleryRequest):
 class StageHeader(GalleryRequest):
     scheme: Label
     base: PartId | None = Field(description="The newest manifest, or null for a new gallery.")
+    signature: Signature | None = Field(default=None, description="By the writer key of `base`.")
+
+    def stage_statement(self, part_ids: Iterable[bytes]) -> bytes:
+        """What `signature` covers when these parts are staged."""
+        return self._statement(b"stage", part_ids)
+
+    def _statement(self, action: bytes, fields: Iterable[bytes]) -> bytes:
+        where = self.gallery.encode(), self.scheme.encode(), self.base or b""
+        return pack(b"voxveil gallery write 1", action, *where, *fields)
 
 
 class CommitRequest(StageHeader):
     manifest: PartId
     blocks: PartIds = Field(description="The blocks' ids, joined in order.")
     pages: PartIds
+    writer_key: WriterKey | None = Field(default=None, description="It must sign the next write.")
+
+    def commit_statement(self) -> bytes:
+        new = self.manifest, self.blocks, self.pages, self.writer_key or b""
+        return self._statement(b"commit", new)
+
+
+class RegisterWriterRequest(GalleryRequest):
+    manifest: PartId
+    writer_key: WriterKey
 
 
 class SearchHeader(GalleryRequest):
@@ -118,6 +142,13 @@ COMMIT = Operation(
     "Make a staged manifest the newest",
     MAX_PART_BYTES,
 )
+REGISTER_WRITER = Operation(
+    "/v1/galleries/writer",
+    RegisterWriterRequest,
+    Empty,
+    Access.KEY,
+    "Set the writer key, if this manifest is the newest",
+)
 SEARCH = Operation(
     "/v1/galleries/search",
     bytes,
@@ -139,6 +170,6 @@ REVOKE_TOKEN = Operation(
     "/v1/galleries/tokens/revoke", RevokeRequest, Empty, Access.KEY, "Revoke a gallery token"
 )
 OPERATIONS = (
-    HEAD, FETCH_PARTS, STAGE, COMMIT, SEARCH, DELETE_GALLERY, CREATE_TOKEN, LIST_TOKENS,
-    REVOKE_TOKEN,
+    HEAD, FETCH_PARTS, STAGE, COMMIT, REGISTER_WRITER, SEARCH, DELETE_GALLERY, CREATE_TOKEN,
+    LIST_TOKENS, REVOKE_TOKEN,
 )  # fmt: skip

@@ -2,17 +2,23 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import TypeVar
 
 from voxveil.api import galleries as api
 from voxveil.api.bearers import Access, Bearer
 from voxveil.api.operation import Operation, Request, Response
 from voxveil.device.gallery.retry import StaleError
 from voxveil.device.link import Link
-from voxveil.errors import ConflictError, ProtocolError, TamperingError
+from voxveil.errors import ConflictError, ProtocolError, TamperingError, VoxveilError
 from voxveil.framing import unpack
-from voxveil.schemes.search.parts import split_ids
+from voxveil.schemes.search.parts import part_id, split_ids
 from voxveil.schemes.search.version import Version
+
+# Proxies commonly refuse a body over 1 MiB, so only a part that is larger itself makes one.
+_MODEST_BYTES = 1_000_000
+
+_Write = TypeVar("_Write", bound=api.StageHeader)
 
 
 class Remote:
@@ -46,8 +52,19 @@ class Remote:
                 parts = unpack(reply, len(some))
             yield from parts
 
-    def part(self, part_id: bytes) -> bytes:
-        return next(self.parts([part_id]))
+    def part(self, id_: bytes) -> bytes:
+        return next(self.parts([id_]))
+
+    def register_writer(self, version: Version) -> None:
+        """Let tokens write to a gallery whose last commit named no writer key."""
+        if self._bearer is None:
+            request = api.RegisterWriterRequest(
+                gallery=self.gallery,
+                manifest=version.manifest_id,
+                writer_key=version.key.writer_key,
+            )
+            with suppress(VoxveilError):  # a database that cannot be written can still be searched
+                self.call(api.REGISTER_WRITER, request)
 
     def search(
         self, version: Version, query: bytes, model: str | None
@@ -64,22 +81,24 @@ class Remote:
 
 
 class Upload:
-    """Sends the parts of one write in as few calls as their size allows."""
+    """Sends the parts of one write in few calls, each signed with the key of the base."""
 
     def __init__(self, remote: Remote, scheme: str, base: Version | None) -> None:
-        self._remote = remote
+        self._remote, self._base = remote, base
         base_id = base.manifest_id if base else None
         self._header = api.StageHeader(gallery=remote.gallery, scheme=scheme, base=base_id)
         self._parts: list[bytes] = []
 
     def add(self, part: bytes) -> None:
-        size = sum(map(len, self._parts)) + len(part)
-        if len(self._parts) == api.MAX_PARTS_A_CALL or size > api.MAX_PART_BYTES:
+        sizes = [*map(len, self._parts), len(part)]
+        limit = _MODEST_BYTES if max(sizes) <= _MODEST_BYTES else api.MAX_PART_BYTES
+        if len(sizes) > api.MAX_PARTS_A_CALL or sum(sizes) > limit:
             self.flush()
         self._parts.append(part)
 
     def flush(self) -> None:
-        self._remote.call(api.STAGE, api.with_header(self._header, *self._parts))
+        header = self._signed(self._header, self._header.stage_statement(map(part_id, self._parts)))
+        self._remote.call(api.STAGE, api.with_header(header, *self._parts))
         self._parts = []
 
     def commit(self, version: Version) -> None:
@@ -88,8 +107,13 @@ class Upload:
             manifest=version.manifest_id,
             blocks=b"".join(version.manifest.block_ids),
             pages=b"".join(version.manifest.page_ids),
+            writer_key=version.key.writer_key,
         )
-        self._remote.call(api.COMMIT, request)
+        self._remote.call(api.COMMIT, self._signed(request, request.commit_statement()))
+
+    def _signed(self, message: _Write, statement: bytes) -> _Write:
+        signature = self._base.key.sign(statement) if self._base else None
+        return message.model_copy(update={"signature": signature})
 
 
 @contextmanager

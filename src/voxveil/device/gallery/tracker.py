@@ -126,7 +126,10 @@ class Tracker:
         manifest_id, since = part_id(sealed), min(pin.version for pin in pins)
         for pin in pins:
             pin.check_leads_to(manifest.previous.after(manifest_id), history[pin.version - since :])
-        return Version(key, manifest, manifest_id, self._pages(key, manifest))
+        version = Version(key, manifest, manifest_id, self._pages(key, manifest))
+        if self._seen is None:
+            self._remote.register_writer(version)
+        return version
 
     def _unseal(
         self, sealed: bytes, keys: Sequence[bytes], *, joined: bool

@@ -1,7 +1,11 @@
-"""A gallery's key: the scheme's own, and one that seals the manifest and the names."""
+"""A gallery's key: the scheme's own, and one that seals the manifest and names and signs writes."""
 
 import secrets
 from functools import cached_property
+
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+from nacl.signing import SigningKey
 
 from voxveil import vault
 from voxveil.errors import DamagedFileError, StorageError, TamperingError
@@ -36,6 +40,14 @@ class GalleryKey:
     def cipher(self) -> Cipher:
         return self.scheme.cipher(self._scheme_key)
 
+    @property
+    def writer_key(self) -> bytes:
+        """The public key by which a server knows that a write comes from a holder of this key."""
+        return bytes(self._signing_key.verify_key)
+
+    def sign(self, statement: bytes) -> bytes:
+        return self._signing_key.sign(statement).signature
+
     def seal(self, purpose: bytes, plain: bytes) -> bytes:
         return FORMAT + vault.seal(self._sealing_key, plain, FORMAT + purpose)
 
@@ -47,3 +59,8 @@ class GalleryKey:
         if not sealed.startswith(FORMAT):
             raise DamagedFileError("The gallery was written by a newer Voxveil. Upgrade.")
         return plain
+
+    @cached_property
+    def _signing_key(self) -> SigningKey:
+        derivation = HKDF(SHA256(), length=32, salt=None, info=b"voxveil gallery writer 1")
+        return SigningKey(derivation.derive(self._sealing_key))

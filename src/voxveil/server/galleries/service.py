@@ -54,12 +54,19 @@ class Galleries:
     @handles(api.STAGE)
     def stage(self, caller: Caller, request: bytes) -> Empty:
         header, parts = api.split_header(api.StageHeader, request, api.MAX_PARTS_A_CALL)
-        self._store.stage(self._writer(caller, header), header, parts)
+        self._check_write(caller, header)
+        self._store.stage(caller, header, parts)
         return Empty()
 
     @handles(api.COMMIT)
     def commit(self, caller: Caller, request: api.CommitRequest) -> Empty:
-        self._store.commit(self._writer(caller, request), request)
+        self._check_write(caller, request)
+        self._store.commit(caller, request)
+        return Empty()
+
+    @handles(api.REGISTER_WRITER)
+    def register_writer(self, caller: Caller, request: api.RegisterWriterRequest) -> Empty:
+        self._store.register_writer(caller.application_id, request)
         return Empty()
 
     @handles(api.SEARCH)
@@ -84,7 +91,7 @@ class Galleries:
 
     @handles(api.CREATE_TOKEN)
     def create_token(self, caller: Caller, request: api.GalleryRequest) -> api.NewToken:
-        token = self._applications.create_gallery_token(caller.application_id, request.gallery)
+        token = self._applications.issue_gallery_token(caller, request.gallery)
         return api.NewToken(id=key_id(token.digest), token=token.text)
 
     @handles(api.LIST_TOKENS)
@@ -104,11 +111,10 @@ class Galleries:
     def close(self) -> None:
         self._scanner.close()
 
-    def _writer(self, caller: Caller, header: api.StageHeader) -> str:
-        owner = _owner(caller, header)
+    def _check_write(self, caller: Caller, header: api.StageHeader) -> None:
+        _owner(caller, header)
         self._catalogue.require_scheme(header.scheme)
         search_scheme(header.scheme)  # an allowed scheme may be one for logins
-        return owner
 
 
 def _owner(caller: Caller, request: api.GalleryRequest) -> str:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from nacl.exceptions import BadSignatureError
+from nacl.signing import VerifyKey
 from sqlalchemy import (
     Connection,
     and_,
@@ -15,8 +17,15 @@ from sqlalchemy import (
 )
 
 from voxveil.api import galleries as api
-from voxveil.errors import ConflictError, NotFoundError, ProtocolError, TooLargeError
+from voxveil.errors import (
+    ConflictError,
+    NotAllowedError,
+    NotFoundError,
+    ProtocolError,
+    TooLargeError,
+)
 from voxveil.schemes.search.parts import part_id, split_ids
+from voxveil.server.callers import Caller
 from voxveil.server.galleries.tables import galleries, gallery_history, gallery_parts
 from voxveil.server.store.database import AnyRow, Database
 from voxveil.server.store.prepared import Prepared
@@ -70,29 +79,30 @@ class GalleryStore:
             raise stale()
         return [found[id_] for id_ in ids]
 
-    def stage(self, application: str, header: api.StageHeader, parts: Sequence[bytes]) -> None:
+    def stage(self, caller: Caller, header: api.StageHeader, parts: Sequence[bytes]) -> None:
         if max(map(len, parts)) > api.MAX_PART_BYTES:
             raise TooLargeError(f"A part can have at most {api.MAX_PART_BYTES:,} bytes.")
-        rows = [{"id": part_id(part), "data": part} for part in parts]
+        ids = [part_id(part) for part in parts]
+        rows = [{"id": id_, "data": part} for id_, part in zip(ids, parts, strict=True)]
         with self._database.write() as connection:
             if header.base is None:
-                new = {"application_id": application, "name": header.gallery, "version": 0}
+                new = {"application_id": caller.application_id, "name": header.gallery}
                 connection.execute(
                     self._database.upsert(galleries).on_conflict_do_nothing(),
-                    new | {"scheme": header.scheme, "block_ids": b""},
+                    new | {"version": 0, "scheme": header.scheme, "block_ids": b""},
                 )
-            gallery_id = _locked_base(connection, application, header).id
+            gallery_id = _locked_base(connection, caller, header, header.stage_statement(ids)).id
             held = select(func.count()).where(gallery_parts.c.gallery_id == gallery_id)
             if connection.execute(held).scalar_one() + len(rows) > _MAX_PARTS:
                 raise TooLargeError(f"A gallery can have at most {api.MAX_BLOCKS:,} blocks.")
             add = self._database.upsert(gallery_parts).values(gallery_id=gallery_id)
             connection.execute(add.on_conflict_do_nothing(), rows)
 
-    def commit(self, application: str, request: api.CommitRequest) -> None:
+    def commit(self, caller: Caller, request: api.CommitRequest) -> None:
         """Also deletes every part that the new version does not name, staged ones included."""
         named = {request.manifest, *split_ids(request.blocks), *split_ids(request.pages)}
         with self._database.write() as connection:
-            base = _locked_base(connection, application, request)
+            base = _locked_base(connection, caller, request, request.commit_statement())
             own = gallery_parts.c.gallery_id == base.id
             held = set(connection.scalars(select(gallery_parts.c.id).where(own)))
             if not named <= held:
@@ -103,10 +113,17 @@ class GalleryStore:
             newest = {"version": base.version + 1, "manifest_id": request.manifest}
             connection.execute(insert(gallery_history), newest | {"gallery_id": base.id})
             change = update(galleries).where(galleries.c.id == base.id)
-            connection.execute(
-                change, newest | {"scheme": request.scheme, "block_ids": request.blocks}
-            )
+            change = change.values(scheme=request.scheme, writer_key=request.writer_key)
+            connection.execute(change.values(block_ids=request.blocks, **newest))
         self._database.scrub()
+
+    def register_writer(self, application: str, request: api.RegisterWriterRequest) -> None:
+        row = self.live(application, request.gallery)
+        if row.writer_key != request.writer_key:
+            same = galleries.c.id == row.id, galleries.c.manifest_id == request.manifest
+            with self._database.write() as connection:
+                change = update(galleries).where(*same)
+                connection.execute(change.values(writer_key=request.writer_key))
 
     def delete(self, application: str, gallery: str) -> None:
         """Delete a gallery and its tokens."""
@@ -119,14 +136,35 @@ class GalleryStore:
         self._database.scrub()
 
 
-def _locked_base(connection: Connection, application: str, header: api.StageHeader) -> AnyRow:
-    values = {"application": application, "gallery": header.gallery}
+def _locked_base(
+    connection: Connection, caller: Caller, header: api.StageHeader, statement: bytes
+) -> AnyRow:
+    """The gallery's row, if the caller may build on it."""
+    values = {"application": caller.application_id, "gallery": header.gallery}
     row = connection.execute(select(galleries).where(_NAMED).with_for_update(), values).first()
     if row is None or row.manifest_id != header.base:
         raise stale()
     if row.version and row.scheme != header.scheme:
         raise ProtocolError(f"The gallery's scheme is {row.scheme}, and cannot be changed.")
+    # An API key may delete the gallery, so it has nothing to prove.
+    if row.version and caller.gallery is not None:
+        _check_signature(row.writer_key, statement, header.signature)
     return row
+
+
+def _check_signature(writer_key: bytes | None, statement: bytes, signature: bytes | None) -> None:
+    if writer_key is None:
+        raise NotAllowedError(
+            "A token cannot change this gallery until the server can tell who holds its key. Run "
+            "`voxveil gallery list` once with the API key, on a device that has the gallery's key."
+        )
+    try:
+        VerifyKey(writer_key).verify(statement, signature or bytes(64))
+    except BadSignatureError:
+        raise NotAllowedError(
+            "The change is not signed with the gallery's key. If this device has it, upgrade "
+            "Voxveil there."
+        ) from None
 
 
 def _not_found(gallery: str) -> NotFoundError:
