@@ -1,6 +1,7 @@
 import contextlib
 import pickle
-from itertools import cycle
+import re
+from itertools import cycle, permutations, product
 
 import kaldiio
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.corpora import made_up, save
+from voxveil.device.gallery import embeddings as gallery_embeddings
 from voxveil.errors import InvalidInputError, TooLargeError
 from voxveil.lab.corpus import session_of, speaker_folder
 from voxveil.lab.inputs.catalogue import Catalogue
@@ -53,10 +55,26 @@ def trials_in(folder, content):
         "1 a b\u00a0\n\t0 a c\n",
         "modelid\tsegmentid\tside\ttargettype\tage\na\tb\ta\ttarget\t\na\tc\ta\tnontarget\t9\n",
         "\tTest\tLabel\tEnroll\n0\tb\t1\ta\n1\tc\t0\ta\n",
+        "sep=,\r\nenroll,test,target\r\na,b,1\r\na,c,0\r\n",
+        '\ufeff"sep=;"\na;b;target\na;c;nontarget\n',
+        "sep=\t\n1\ta\tb\n0\ta\tc\n",
+        "sep=|\nTest file|Enrollment file|Target\nb|a|yes\nc|a|no\n",
+        "left,label,right\na,1,b\na,0,c\n",
+        "test_clip,enrol_clip,label\nb,a,1\nc,a,0\n",
+        "enroll test target\na b target\ntest enroll target\nc a nontarget\n",
     ],
 )
 def test_a_list_reads_the_same_however_it_was_saved(scratch, content):
     assert trials_in(scratch, content) == [("a", "b", True), ("a", "c", False)]
+
+
+@pytest.mark.parametrize("label", ["target", "Label"])
+@pytest.mark.parametrize("extra", [[], ["note", "x", "y"]])
+def test_a_heading_may_have_its_columns_in_any_order(scratch, label, extra):
+    columns = [["enroll", "a", "a"], ["test", "b", "c"], [label, "target", "nontarget"], extra]
+    for order, gap in product(permutations(filter(None, columns)), ",; \t"):
+        table = "\n".join(map(gap.join, zip(*order, strict=True)))
+        assert trials_in(scratch, table) == [("a", "b", True), ("a", "c", False)]
 
 
 def test_names_may_hold_spaces_and_commas_or_look_like_labels(scratch):
@@ -66,22 +84,21 @@ def test_names_may_hold_spaces_and_commas_or_look_like_labels(scratch):
         ("Lee,J/1", "Lee,J/2", True),
     ]
     assert trials_in(scratch, "1 7 target\n2 0 nontarget\n")[0] == ("1", "7", True)
+    assert trials_in(scratch, "1 key label2\n") == [("key", "label2", True)]
+    assert trials_in(scratch, "enroll_1 test_1 target\n") == [("enroll_1", "test_1", True)]
     assert trials_in(scratch, "1 7 target\n") == [("1", "7", True)]
 
 
 words = st.text("ab/é", min_size=1, max_size=3) | st.integers(1, 300).map("x".__mul__)
 
 
-@given(st.lists(st.tuples(words, words, st.booleans()), min_size=1), st.integers(1, 200))
-def test_names_are_numbered_as_they_appear_whichever_way_lines_are_split(scratch, rows, chunk):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("voxveil.lab.inputs.lists._CHUNK", chunk)
-        patch.setattr("voxveil.lab.inputs.words._SLOT_BITS", 1)  # so that most guesses are wrong
-        for gaps in ([" "], [",", " \t", " "]):
-            lines = (gap.join([f"{same:d}", a, b]) for (a, b, same), gap in zip(rows, cycle(gaps)))
-            assert trials_in(scratch, "\n".join(lines)) == rows
-            names = read_trial_list(scratch / "trials").names
-            assert names == list(dict.fromkeys(name for row in rows for name in row[:2]))
+@given(st.lists(st.tuples(words, words, st.booleans()), min_size=1))
+def test_names_are_numbered_as_they_appear_whichever_way_lines_are_split(scratch, rows):
+    for gaps in ([" "], [",", " \t", " "]):
+        lines = (gap.join([f"{same:d}", a, b]) for (a, b, same), gap in zip(rows, cycle(gaps)))
+        assert trials_in(scratch, "\n".join(lines)) == rows
+        names = read_trial_list(scratch / "trials").names
+        assert names == list(dict.fromkeys(name for row in rows for name in row[:2]))
 
 
 @pytest.mark.parametrize(
@@ -91,7 +108,7 @@ def test_names_are_numbered_as_they_appear_whichever_way_lines_are_split(scratch
         (CLEAN + "maybe a b\n", "line 3"),
         (CLEAN + "1 a\nb 1 a b\n", "line 3"),
         (CLEAN + "#N/A,a,b\n", "line 3"),
-        ("test,enrol,label\nb,a,1\n", "enrolment before the test"),
+        ("test,label,enrol\nb,a,1\n", "line 2: .* as headed"),
         ("a b\n", "line 1"),
         ("1 a b 0 a c\n", "line 1"),
         (CLEAN + "1 a b 0 a c\n", "line 3"),
@@ -219,9 +236,58 @@ def test_the_forms_of_an_npz(tmp_path):
     np.savez(tmp_path / "gallery.npz", names=["s00", "s00", "s01", "s01"], vectors=np.eye(4))
     for path in (save(tmp_path / "rows.npz", vectors), *tmp_path.glob("[eg]*.npz")):
         assert [r.speaker for r in read_embeddings(path, {})] == ["s00", "s00", "s01", "s01"]
-    np.savez(tmp_path / "other.npz", X=np.eye(4), y=list("aabb"))
-    with pytest.raises(InvalidInputError, match="Call the embeddings 'vectors'"):
-        read_embeddings(tmp_path / "other.npz", {})
+
+
+@pytest.mark.parametrize(
+    "arrays",
+    [
+        {"X": np.eye(2), "y": ["1", "2"]},
+        {"ids": [1, 2], "embeddings": np.eye(2), "scores": np.ones((2, 2))},
+        {"keys": [b"1", b"2"], "vectors": np.eye(2), "files": ["a", "b"]},
+        {"names": [[1.0], [2.0]], "vectors": np.eye(2)},
+        {"1": [[1, 0]], "2": [[0, 1]]},
+    ],
+)
+def test_the_lab_and_a_gallery_read_an_npz_alike(tmp_path, arrays):
+    np.savez(path := tmp_path / "e.npz", **arrays)
+    names, vectors = gallery_embeddings.read_embeddings(path)
+    in_lab = {recording.name: list(recording.content) for recording in read_embeddings(path, {})}
+    assert in_lab == dict(zip(names, vectors.tolist(), strict=True)) == {"1": [1, 0], "2": [0, 1]}
+
+
+@pytest.mark.parametrize(
+    "arrays",
+    [
+        {"names": [0.5, 1.5], "vectors": np.eye(2)},
+        {"names": ["a"], "vectors": np.eye(2)},
+        {"a": np.eye(2), "b": np.eye(2)},
+        {"a": [1, 2], "b": [1]},
+    ],
+)
+def test_and_refuse_one_alike(tmp_path, arrays):
+    np.savez(path := tmp_path / "e.npz", **arrays)
+    with pytest.raises(InvalidInputError) as refusal:
+        read_embeddings(path, {})
+    with pytest.raises(InvalidInputError, match=re.escape(str(refusal.value))):
+        gallery_embeddings.read_embeddings(path)
+
+
+def test_a_gallery_does_not_take_one_speakers_recordings_for_people(tmp_path):
+    speakers = ["Zo\u00eb", "Zoe\u0308"]
+    np.savez(path := tmp_path / "e.npz", names=["1", "2"], speakers=speakers, vectors=np.eye(2))
+    assert {recording.speaker for recording in read_embeddings(path, {})} == {speakers[0]}
+    with pytest.raises(InvalidInputError, match="one row for each person"):
+        gallery_embeddings.read_embeddings(path)
+
+
+def test_a_groups_name_is_one_however_it_is_written(tmp_path):
+    rows = "a,\u00c2g\u00e9 60\nb,A\u0302ge\u0301 60\nc,\u00e2g\u00e9\u00a060\n"
+    expected = dict.fromkeys("abc", "\u00c2g\u00e9 60")
+    path = tmp_path / "groups"
+    assert read_groups(written(path, rows)) == expected
+    assert read_groups(written(path, f"sep=,\nSpeaker ID,a\u0302ge\n{rows}")) == expected
+    assert read_groups(path, "\u00c2ge") == expected
+    assert read_groups(written(path, "sex;speaker\nf;a\n")) == {"a": "f"}
 
 
 def test_groups_from_pairs_or_a_table(tmp_path):

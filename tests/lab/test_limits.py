@@ -28,7 +28,7 @@ def listing(path, lines):
     return path
 
 
-@pytest.mark.parametrize("before", [0, 43_000, 43_690, 43_691])
+@pytest.mark.parametrize("before", [0, 1365])
 def test_the_length_of_a_line_wherever_it_lies(tmp_path, before):
     def read(length):
         lines = ["1 a b"] * before + ["0 a ".ljust(length, "c"), "1 a b"]

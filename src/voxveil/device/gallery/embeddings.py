@@ -3,16 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from voxveil.arrays import Floats
 from voxveil.errors import InvalidInputError
 from voxveil.files import storage_errors
 from voxveil.names import clean_name
-from voxveil.npz import read_npz
+from voxveil.npz import read_embeddings_npz
 
 MAX_FILE_BYTES = 8 << 30
 _ROWS_AT_ONCE = 1 << 14
@@ -64,29 +63,12 @@ def named_vectors(names: Iterable[str], vectors: ArrayLike) -> tuple[list[str], 
 
 
 def read_embeddings(path: Path) -> tuple[list[str], Floats]:
-    """The names and vectors of a file: a list of text beside a matrix, or one vector a name."""
+    """The names and vectors of a file, which has one row for each person."""
     with storage_errors("read", path), path.open("rb") as file:
-        arrays = read_npz(file, MAX_FILE_BYTES, str(path))
-    names = _pick(arrays, "names", [n for n, a in arrays.items() if a.dtype.kind in "US"])
-    vectors = _pick(arrays, "vectors", [n for n, a in arrays.items() if a.ndim == 2])
-    if names is not None and vectors is not None:
-        return _as_text(names, path), vectors
-    if names is None and {array.ndim for array in arrays.values()} == {1}:
-        return list(arrays), as_vectors(list(arrays.values()), 2)
-    raise InvalidInputError(
-        f"{path} must hold a list of text called 'names' and an (n, d) array called 'vectors', "
-        "or one vector under each speaker's name."
-    )
-
-
-def _pick(arrays: dict[str, NDArray[Any]], usual: str, fitting: list[str]) -> NDArray[Any] | None:
-    return arrays[fitting[0]] if len(fitting) == 1 else arrays.get(usual)
-
-
-def _as_text(names: NDArray[Any], path: Path) -> list[str]:
-    if names.ndim != 1 or names.dtype.kind not in "USiu":
-        raise InvalidInputError(f"The names in {path} must be a list of text or whole numbers.")
-    try:
-        return [n.decode() if isinstance(n, bytes) else str(n) for n in names.tolist()]
-    except UnicodeDecodeError as error:
-        raise InvalidInputError(f"The names in {path} are not UTF-8.") from error
+        vectors, names, speakers = read_embeddings_npz(file, MAX_FILE_BYTES, str(path))
+    if names and speakers and names != speakers:
+        raise InvalidInputError(
+            f"{path} names both its rows and their speakers, and a gallery takes one row for each "
+            "person. Average each speaker's vectors, and save them with 'names' alone."
+        )
+    return names or speakers or [], vectors

@@ -10,17 +10,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import repeat
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from voxveil.arrays import Floats
 from voxveil.errors import InvalidInputError, TooLargeError
 from voxveil.lab.inputs.kaldi import locate, script_entries
 from voxveil.lab.inputs.lists import reading
 from voxveil.lab.inputs.recording import Recording, check_count, plain_path, speaker_of
-from voxveil.npz import read_npz
+from voxveil.npz import read_embeddings_npz
 
 MAX_BYTES = 4 << 30
 MAX_DIMENSION = 32768
@@ -69,24 +67,12 @@ def _check_size(path: Path, count: int, length: int) -> None:
 
 
 def _npz(path: Path) -> Iterator[Entry]:
-    arrays = read_npz(path, MAX_BYTES, str(path))
-    matrix = _first(arrays, "vectors", "embeddings")
-    if matrix is None:
-        for name, array in arrays.items():
-            if (vector := np.atleast_1d(array.squeeze())).ndim > 1:
-                raise InvalidInputError(
-                    f"{path} has a matrix called {name!r}. Call the embeddings 'vectors', with "
-                    "'names' or 'speakers' beside them, or save one vector under each name."
-                )
-            yield name, None, _numbers(vector, 1)
-        return
-    _check_size(path, *_numbers(matrix, 2).shape)
-    labels = _first(arrays, "names", "keys", "ids"), _first(arrays, "speakers", "labels")
-    if {array.size for array in labels if array is not None} != {len(matrix)}:
-        raise InvalidInputError(f"{path} needs 'names' or 'speakers', with one for each vector.")
-    names, speakers = map(_texts, labels)
+    with path.open("rb") as file:
+        matrix, listed, spoken = read_embeddings_npz(file, MAX_BYTES, str(path))
+    _check_size(path, *matrix.shape)
+    names, speakers = listed or [], list(map(plain_path, spoken or []))
     if not speakers and len(set(names)) < len(names):
-        names, speakers = [], names
+        names, speakers = [], list(map(plain_path, names))
     names = names or [f"{speaker}/{row}" for row, speaker in enumerate(speakers)]
     yield from zip(names, speakers or repeat(None), matrix, strict=False)
 
@@ -130,18 +116,3 @@ def _read(path: Path) -> bytes:
         raise TooLargeError(f"{path} is over the limit of {MAX_BYTES >> 20:,} MiB.")
     with path.open("rb") as file:
         return file.read(size)
-
-
-def _first(arrays: dict[str, NDArray[Any]], *names: str) -> NDArray[Any] | None:
-    return next((arrays[name] for name in names if name in arrays), None)
-
-
-def _texts(array: NDArray[Any] | None) -> list[str]:
-    values = [] if array is None else array.ravel().tolist()
-    return [value.decode() if isinstance(value, bytes) else str(value) for value in values]
-
-
-def _numbers(array: NDArray[Any], dimensions: int) -> Floats:
-    if array.dtype.kind not in "fiu" or array.ndim != dimensions:
-        raise ValueError("not numbers of the right shape")
-    return array

@@ -1,5 +1,8 @@
 """Labels that sort speakers into groups, such as Kaldi's `spk2gender`."""
 
+import re
+import unicodedata
+from itertools import chain, islice
 from pathlib import Path
 
 from voxveil.errors import InvalidInputError, TooLargeError
@@ -7,19 +10,23 @@ from voxveil.lab.inputs.lists import line_error, lines, readings
 from voxveil.lab.inputs.recording import plain_path
 
 MAX_GROUPS = 100
+_SPEAKER_HEADING = re.compile(r"(speaker|spk)s?[ _-]?(id|name)?")
 
 
 def read_groups(path: Path, column: str | None = None) -> dict[str, str]:
     """Each speaker's group, from `speaker group` lines or from a table's `column`."""
     rows = lines(path)
+    opening = list(islice(rows, 1))
+    heading = [_key(name) for _, line in opening for name in next(readings(line))]
     speaker_at, group_at, width = 0, 1, 2
     expected = "'speaker group' (for a wider table, name its column with --group-by)"
     if column is not None:
-        _, first = next(rows, (0, ""))
-        heading = [name.casefold() for name in next(readings(first))]
-        speaker_at, group_at = _columns(path, heading, column.strip().casefold())
-        width = len(heading)
-        expected = "as many fields as the heading has"
+        speaker_at, group_at = _columns(path, heading, _key(column))
+        width, expected = len(heading), "as many fields as the heading has"
+    elif len(heading) == 2 and any(map(_SPEAKER_HEADING.fullmatch, heading)):
+        speaker_at, group_at = (0, 1) if _SPEAKER_HEADING.fullmatch(heading[0]) else (1, 0)
+    else:
+        rows = chain(opening, rows)
     groups: dict[str, str] = {}
     spellings: dict[str, str] = {}
     for number, line in rows:
@@ -29,8 +36,8 @@ def read_groups(path: Path, column: str | None = None) -> dict[str, str]:
             continue
         if not max(speaker_at, group_at) < len(fields) <= width or not fields[speaker_at]:
             raise line_error(path, number, line, expected)
-        speaker, label = plain_path(fields[speaker_at]), fields[group_at]
-        group = spellings.setdefault(label.casefold(), label)
+        speaker, label = plain_path(fields[speaker_at]), _plain(fields[group_at])
+        group = spellings.setdefault(_key(label), label)
         if groups.setdefault(speaker, group) != group:
             raise InvalidInputError(f"{path}, line {number}: {speaker} is in two groups.")
         if len(spellings) > MAX_GROUPS:
@@ -38,6 +45,15 @@ def read_groups(path: Path, column: str | None = None) -> dict[str, str]:
     if not groups:
         raise InvalidInputError(f"{path} puts no speaker in a group.")
     return groups
+
+
+def _plain(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def _key(name: str) -> str:
+    """Equal for the ways to write one name: in any case, spacing or Unicode form."""
+    return unicodedata.normalize("NFKC", _plain(name)).casefold()
 
 
 def _columns(path: Path, names: list[str], column: str) -> tuple[int, int]:

@@ -6,16 +6,16 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-
-import numpy as np
 
 from voxveil.errors import InvalidInputError, TooLargeError
 
 MAX_LINE = 1 << 15
-_CHUNK = 1 << 18
-# A spreadsheet's error, such as #N/A or #REF!, is a damaged line and not a comment.
-_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")
+# Comments, and Excel's `sep=,`. A spreadsheet's error, such as #N/A or #REF!, is a damaged line.
+_NO_RECORD = re.compile(r'\s*#(?!N/A|[A-Z/0]+[!?])|"?(?i:sep)=.?"?[,;]*$')
+
+Line = tuple[int, str]
 
 
 @contextmanager
@@ -29,54 +29,33 @@ def reading(path: Path) -> Iterator[None]:
         ) from error
 
 
-def chunks(path: Path) -> Iterator[tuple[int, str]]:
-    """Runs of whole lines, each with the number of its first line."""
+def lines(path: Path) -> Iterator[Line]:
+    """The numbered lines that hold something, which comments and empty spreadsheet rows do not."""
     with reading(path), path.open("rb") as file:
         text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)))
-        number = 1
         try:
-            while chunk := text.read(_CHUNK) + text.readline(MAX_LINE + 1):
-                if _has_long_line(chunk):
+            for number, whole in enumerate(iter(partial(text.readline, MAX_LINE + 1), ""), 1):
+                if len(whole) > MAX_LINE and not whole.endswith("\n"):
                     raise TooLargeError(f"{path} has a line of over {MAX_LINE:,} characters.")
-                yield number, chunk
-                # Several times as quick as str.count.
-                number += int(np.count_nonzero(np.frombuffer(chunk.encode(), np.uint8) == 10))
+                # Joined files keep their byte order marks. A leading tab may be an empty cell.
+                line = whole.strip("\ufeff\x1a \n").rstrip()
+                if line.strip(',;" \t') and not _NO_RECORD.match(line):
+                    yield number, line
         except UnicodeError as error:
             raise InvalidInputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
 
 
-def lines_in(chunk: str, first: int) -> Iterator[tuple[int, str]]:
-    """The numbered lines that hold something, which comments and empty spreadsheet rows do not."""
-    for number, line in enumerate(chunk.split("\n"), first):
-        # Files that were joined keep their byte order marks. A leading tab may be an empty cell.
-        line = line.strip("\ufeff\x1a ").rstrip()
-        if line.strip(',;" \t') and not _COMMENT.match(line):
-            yield number, line
-
-
-def lines(path: Path) -> Iterator[tuple[int, str]]:
-    for first, chunk in chunks(path):
-        yield from lines_in(chunk, first)
-
-
 def readings(line: str) -> Iterator[list[str]]:
     """The ways to split a line into fields, from the most deliberate separator to the least."""
-    for separator in "\t;,":
+    for separator in "\t;,|":
         if separator in line:
             yield _split(line, separator)
-    yield _split(" ".join(line.split()), " ")
+    words = line.split()
+    yield _split(" ".join(words), " ") if '"' in line else words
 
 
 def line_error(path: Path, number: int, line: str, expected: str) -> InvalidInputError:
     return InvalidInputError(f"{path}, line {number}: expected {expected}, not {line[:120]!r}.")
-
-
-def _has_long_line(chunk: str) -> bool:
-    start = 0
-    while len(chunk) - start > MAX_LINE:
-        if not (start := chunk.rfind("\n", start, start + MAX_LINE + 1) + 1):
-            return True
-    return False
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -1,8 +1,10 @@
 """Trial lists: `1 enrol test` as in VoxCeleb, `enrol test target` as in Kaldi, or a table."""
 
 import re
+from array import array
+from collections.abc import Iterator
 from dataclasses import dataclass
-from operator import itemgetter
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,20 +12,21 @@ import numpy as np
 
 from voxveil.arrays import Integers
 from voxveil.errors import InvalidInputError, TooLargeError
-from voxveil.lab.inputs.lists import chunks, line_error, lines_in, readings
+from voxveil.lab.inputs.lists import Line, line_error, lines, readings
 from voxveil.lab.inputs.recording import check_count
-from voxveil.lab.inputs.words import Numbering, three_a_line
 from voxveil.lab.trials import MAX_TRIALS, Flags
 
-_LABELS = dict.fromkeys(["1", "1.0", "target", "tgt", "true", "genuine", "same"], True)
+_LABELS = dict.fromkeys(["1", "1.0", "target", "tgt", "true", "genuine", "same", "yes"], True)
 _LABELS |= dict.fromkeys(["0", "0.0", "nontarget", "non-target", "non_target", "imp"], False)
-_LABELS |= dict.fromkeys(["false", "impostor", "imposter", "different"], False)
-_HEADINGS = {"label", "key", "targettype", "is_target"}
-_WIDE_HEADINGS = [
-    re.compile(names, re.IGNORECASE)
-    for names in ("|".join(_HEADINGS), "enrol+(ment)?|modelid", "test|segmentid")
-]
+_LABELS |= dict.fromkeys(["false", "impostor", "imposter", "different", "no"], False)
 _EXPECTED = "'1 enrol test' with 1 or 0, or 'enrol test target' with target or nontarget"
+_LINES_TO_TELL = 50_000
+
+# Each column's headings, the surest first. A recording may be called enroll_1, so few endings do.
+_ENDING = "[ _-]?(id|name|file|path|wav|audio|utt|utterance)"
+_LABEL_HEADINGS = ("label|key|target[ _-]?type|is[ _-]?target", "target|same|genuine")
+_ENROLL_HEADINGS = ("enrol+(ment)?|model[ _-]?id", f"enrol+(ment)?{_ENDING}|model")
+_TEST_HEADINGS = ("test|segment[ _-]?id", f"test{_ENDING}|segment")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,94 +46,87 @@ class _Columns(NamedTuple):
     width: int = 3
 
 
-_LABEL_FIRST, _LABEL_LAST = _Columns(0, 1, 2), _Columns(2, 0, 1)
+_BARE = _VOXCELEB, _KALDI = _Columns(0, 1, 2), _Columns(2, 0, 1)
 
 
 def read_trial_list(path: Path) -> TrialList:
-    names, labels = Numbering(), Numbering()
-    pairs, flags, columns = bytearray(), bytearray(), None
-    for first, chunk in chunks(path):
-        if not (columns := columns or _columns(path, first, chunk)):
-            continue
-        part = _plain_trials(chunk, columns, names, labels)
-        numbers, is_target = part or _any_trials(path, first, chunk, columns, names)
-        pairs += numbers.data
-        flags += is_target.data
-        check_count(len(names.numbers), path)
+    rows = lines(path)
+    columns, opening = _opening(path, rows)
+    names: dict[str, int] = {}
+    pairs, flags = array("i"), bytearray()
+    for number, line in chain(opening, rows):
+        trial = _trial(line, columns)
+        if not trial or trial[0] not in names or trial[1] not in names:
+            # Lists that were joined have a heading each.
+            if headed := _heading(line):
+                columns = headed
+                continue
+            if not trial:
+                expected = _EXPECTED if columns in _BARE else "two names and a label, as headed"
+                raise line_error(path, number, line, expected)
+            for name in trial[:2]:
+                names.setdefault(name, len(names))
+            check_count(len(names), path)
+        pairs.extend((names[trial[0]], names[trial[1]]))
+        flags.append(_LABELS[trial[2]])
         if len(flags) > MAX_TRIALS:
             raise TooLargeError(f"{path} has over {MAX_TRIALS:,} trials. Use a part of them.")
     if not flags:
         raise InvalidInputError(f"{path} holds no trials. Each line should be {_EXPECTED}.")
     enrol, test = np.frombuffer(pairs, np.int32).reshape(-1, 2).T
-    return TrialList(list(names.numbers), enrol, test, np.frombuffer(flags, np.bool_))
+    return TrialList(list(names), enrol, test, np.frombuffer(flags, np.bool_))
 
 
-def _columns(path: Path, first: int, chunk: str) -> _Columns | None:
-    """From a table's heading, or the first line that tells: a recording may itself be called 1."""
-    undecided = False
-    for number, line in lines_in(chunk, first):
-        if headed := _wide_heading(next(readings(line))):
-            return headed
-        labels = {
-            columns: fields[columns.label]
-            for fields in readings(line)
-            for columns in (_LABEL_FIRST, _LABEL_LAST)
-            if len(fields) == 3 and _is_label_or_heading(fields[columns.label])
-        }
+def _opening(path: Path, rows: Iterator[Line]) -> tuple[_Columns, list[Line]]:
+    """The columns, and the lines that it took to tell them: a recording may itself be called 1."""
+    read = []
+    for number, line in islice(rows, _LINES_TO_TELL):
+        read.append((number, line))
+        if headed := _heading(line):
+            return headed, read
+        labels = {columns: trial[2] for columns in _BARE if (trial := _trial(line, columns))}
         if not labels:
-            raise line_error(path, number, line, _EXPECTED)
+            raise line_error(path, number, line, f"{_EXPECTED}, or a heading with those three")
         # Speakers are often numbered, and never called "target".
         likeliest = [each for each, label in labels.items() if not label[0].isdigit()] or [*labels]
         if len(likeliest) == 1:
-            return likeliest[0]
-        undecided = True
-    if undecided:
-        raise InvalidInputError(f"{path} has labels in both its first and its last column.")
+            return likeliest[0], read
+    if read:
+        raise InvalidInputError(
+            f"{path} has labels in both its first and its last column. Give it a heading."
+        )
+    return _VOXCELEB, read
+
+
+def _trial(line: str, columns: _Columns) -> tuple[str, str, str] | None:
+    """The enrolment, the test and the label."""
+    label, enrol, test, width = columns
+    needed = max(label, enrol, test)
+    for row in readings(line):
+        if needed < len(row) <= width and (said := row[label].lower()) in _LABELS:
+            return (row[enrol], row[test], said) if row[enrol] and row[test] else None
     return None
 
 
-def _wide_heading(fields: list[str]) -> _Columns | None:
-    """Such as that of a NIST key: `modelid segmentid side targettype`."""
-    found = [
-        [i for i, name in enumerate(fields) if kind.fullmatch(name)] for kind in _WIDE_HEADINGS
-    ]
-    if len(fields) <= 3 or any(len(places) != 1 for places in found):
-        return None
-    return _Columns(found[0][0], found[1][0], found[2][0], len(fields))
+def _heading(line: str) -> _Columns | None:
+    """Such as `enroll,test,target`, or a NIST key's `modelid segmentid side targettype`."""
+    for row in readings(line):
+        if (label := _column(row, _LABEL_HEADINGS)) is None:
+            continue
+        enrol, test = _column(row, _ENROLL_HEADINGS), _column(row, _TEST_HEADINGS)
+        if enrol is not None and test is not None:
+            return _Columns(label, enrol, test, len(row))
+        if len(row) == 3 and not any(name.lower() in _LABELS for name in row):
+            # No trial looks like this, so the other two may be called anything.
+            first, second = (i for i in range(3) if i != label)
+            if row[first].lower().startswith("test") or row[second].lower().startswith("enrol"):
+                first, second = second, first
+            return _Columns(label, first, second)
+    return None
 
 
-def _plain_trials(
-    chunk: str, columns: _Columns, names: Numbering, labels: Numbering
-) -> tuple[Integers, Flags] | None:
-    """Many lines at once, if they are the usual three words each."""
-    if columns.width > 3 or any(mark in chunk for mark in ',;"#\ufeff'):
-        return None
-    if not (words := three_a_line(chunk)):
-        return None
-    which = labels.of(words.columns(columns.label))
-    meanings = np.array([_LABELS.get(label.lower(), -1) for label in labels.numbers], np.int8)
-    if (found := meanings.take(which)).min() < 0:
-        return None
-    return names.of(words.columns(columns.enrol, columns.test)), found.astype(np.bool_)
-
-
-def _any_trials(
-    path: Path, first: int, chunk: str, columns: _Columns, names: Numbering
-) -> tuple[Integers, Flags]:
-    pairs, is_target = [], []
-    needed, pick = max(columns[:3]), itemgetter(*columns[:3])
-    for number, line in lines_in(chunk, first):
-        rows = (pick(fields) for fields in readings(line) if needed < len(fields) <= columns.width)
-        if not (row := next((r for r in rows if all(r) and _is_label_or_heading(r[0])), None)):
-            expected = _EXPECTED if columns.width == 3 else "two names and a label, as headed"
-            raise line_error(path, number, line, expected)
-        if (label := row[0].lower()) in _LABELS:
-            pairs += row[1:]
-            is_target.append(_LABELS[label])
-        elif row[1].lower().startswith("test"):
-            raise line_error(path, number, line, "the enrolment before the test")
-    return names.of_strings(pairs), np.array(is_target, np.bool_)
-
-
-def _is_label_or_heading(field: str) -> bool:
-    return field.lower() in _LABELS or field.lower() in _HEADINGS
+def _column(row: list[str], headings: tuple[str, ...]) -> int | None:
+    for heading in headings:
+        if found := [i for i, name in enumerate(row) if re.fullmatch(heading, name.lower())]:
+            return found[0] if len(found) == 1 else None
+    return None
