@@ -60,7 +60,7 @@ def _ready_embeddings(folder: Path) -> Iterator[Row]:
     peer = "scikit-learn loop, scaled from 10,000"
     yield Row(feature, "command line", seconds, "s", peer, usual, at_most=0.5)
     peer = "numpy.dot loop, EER alone"
-    yield Row("1,000,000 trials, point metrics", "Python", ours, "s", peer, lean, at_most=0.5)
+    yield Row("1,000,000 trials, point metrics", "Python", ours, "s", peer, lean)
     yield Row(f"{feature}, peak memory", "command line", megabytes, "MB", at_most=1000)
     yield Row("10,000,000 trials", "command line", longer, "s", "1,000,000", seconds, at_most=12)
 

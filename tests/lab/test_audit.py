@@ -9,15 +9,19 @@ from voxveil.lab.audit import Auditor
 from voxveil.lab.contract import TOPICS, Check, Comparison
 from voxveil.lab.evaluation import Settings
 from voxveil.lab.inputs.catalogue import Catalogue
+from voxveil.lab.leaks.acceptance import acceptance_check
+from voxveil.lab.leaks.chosen_probes import chosen_probe_scores
 from voxveil.lab.leaks.linking import unlinkability, view_linking_check
-from voxveil.lab.leaks.recovery import learned_recovery_check, recovery
+from voxveil.lab.leaks.recovery import learned_recovery_check, recovery, recovery_check
 from voxveil.lab.protected import measure_protected
 from voxveil.lab.registry import BUILT_IN, lab_scheme
+from voxveil.lab.scoring import ReadyEmbeddings, unknown_card
 from voxveil.lab.study import Bench, run_study
 from voxveil.lab.tables import audit_table
 from voxveil.models.lda import unit
 from voxveil.schemes.login.prover import Masks
 from voxveil.schemes.login.verifier import CosineVerifier
+from voxveil.server.policy import Policy
 
 
 @pytest.fixture(scope="module")
@@ -105,6 +109,49 @@ def test_the_mean_voice_opens_accounts_when_voices_are_alike(tmp_path):
         lab_scheme("plain")
     )
     assert audit.verdict("chosen_probes") == "leaks"
+
+
+def test_a_thief_spends_the_whole_budget_on_clusters_of_other_people():
+    class Watched(ReadyEmbeddings):
+        def score(self, template, probe):
+            tried.append(probe)
+            return super().score(template, probe)
+
+    # 25 kinds of voice, which neither their mean nor a few directions come near.
+    rng, tried = np.random.default_rng(0), []
+    voices = unit(np.repeat(np.eye(192)[:25], 8, axis=0) + 0.05 * rng.normal(size=(200, 192)))
+    voices[0] = np.eye(192)[-1]
+    best = chosen_probe_scores(Watched(unknown_card(192)), voices[:, None])
+    assert len(tried) == 200 * Policy().failure_budget
+    assert np.mean(best > 0.6) > 0.95
+    assert best[0] < 0.3, "A probe was made from the account's own voice."
+
+
+@pytest.mark.parametrize(
+    ("name", "labelled"),
+    [
+        ("zk-cosine", set()),
+        ("bgv", {"device_recovery"}),
+        ("plain", set(TOPICS) - {"device_recovery", "chosen_probes"}),
+        ("agree", {"modified_client", "replay"}),
+    ],
+)
+def test_a_check_without_a_control_says_so(auditor, name, labelled):
+    audit = auditor.audit(lab_scheme(name))
+    checks = audit.summary()["checks"]
+    assert {c["name"] for c in checks if c["by_construction"] and c["control"] is None} == labelled
+    assert {row[0] for row in audit_table(audit)[1] if row[4] == "by construction"} == labelled
+
+
+def test_no_check_is_its_own_control(auditor):
+    truth = np.array(auditor.voices.probes)
+    guess, refused = np.ones_like(truth), [False]
+    for check in (
+        recovery_check("server_recovery", "It fails.", truth, guess, truth),
+        recovery_check("server_recovery", "It fails.", truth, guess, guess),
+        acceptance_check("replay", "It fails.", refused, refused),
+    ):
+        assert (check.by_construction, check.conclusive) == (True, False)
 
 
 def test_a_check_whose_control_holds_is_inconclusive(auditor):

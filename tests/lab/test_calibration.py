@@ -44,6 +44,15 @@ def test_the_threshold_keeps_the_mean_voice_out():
     assert any("average" in note for note in result.notes)
 
 
+def test_the_threshold_keeps_clustered_probes_out():
+    rng, kinds = np.random.default_rng(0), np.repeat(np.eye(64)[:20], 10, axis=0)
+    centres = kinds[:, None] + 0.12 * rng.standard_normal((200, 1, 64))
+    probes = unit(centres + 0.03 * rng.standard_normal((200, 4, 64)))
+    result = calibrated(probes, 0.1)
+    assert np.mean(np.vecdot(unit(probes[:, :3].mean(axis=1)), kinds) >= result.threshold) < 0.1
+    assert result.frr == 0
+
+
 def test_one_person_in_two_folders_is_named():
     probes = population(5, 0)
     probes[3] = probes[1]

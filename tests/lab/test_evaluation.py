@@ -8,8 +8,13 @@ import pytest
 
 from support.corpora import evaluated, made_up, run_json, save
 from voxveil.errors import InvalidInputError
+from voxveil.lab.acquisition import Acquirer
+from voxveil.lab.evaluation import evaluate
+from voxveil.lab.inputs.catalogue import Catalogue
 from voxveil.lab.metrics import eer
 from voxveil.lab.outputs import write_scores
+from voxveil.lab.registry import lab_scheme
+from voxveil.lab.scoring import ReadyEmbeddings, unknown_card
 
 VECTORS = made_up(noise=2.0)
 
@@ -132,9 +137,39 @@ def test_groups_hold_the_trials_within_them(embeddings, tmp_path):
     result = evaluated(embeddings, groups=tmp_path / "g")
     inside = [row[2:] for row in named(result) if max(row[:2]) < "s04"]
     expected = eer([s for same, s in inside if same], [s for same, s in inside if not same])
-    assert (result.groups["a"].eer, result.groups["a"].speakers) == (expected, 4)
-    assert result.groups["b"].speakers == 7
+    a, b = (result.groups[name].accuracy for name in "ab")
+    assert (a.eer, a.speakers, b.speakers) == (expected, 4, 7)
     assert any("in no group, such as s11" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_a_group_without_usable_recordings_is_still_reported(tmp_path, listed):
+    unusable = {name: np.zeros(192) for name in VECTORS if name >= "s09/v1/2"}
+    (groups := tmp_path / "g").write_text("s00 a\ns01 a\ns09 one\ns10 mute\ns11 mute\nx absent\n")
+    trials = write_list(tmp_path / "t", combinations(VECTORS, 2)) if listed else None
+    path = save(tmp_path / "e.npz", VECTORS | unusable)
+    result = evaluated(path, groups=groups, trials=trials).summary()
+    assert {
+        name: (group["targets"], group["recordings"], group["failure_to_acquire"])
+        for name, group in result["groups"].items()
+    } == {"a": (30, 12, 0), "one": (None, 6, 1 / 6), "mute": (None, 12, 1)}
+    assert "Group mute: None of its recordings could be used" in " ".join(result["notes"])
+    assert result["notes"][-1].endswith("has a recording here: absent.")
+
+
+@pytest.mark.parametrize("scheme", ["plain", "bgv", "agree", "hesr"])
+def test_a_template_keeps_its_length_even_from_one_recording(tmp_path, scheme):
+    class Leaning(ReadyEmbeddings):
+        def template(self, probes):
+            return 0.6 * super().template(probes) - 0.2 * np.eye(8)[0]
+
+    vectors, model = made_up(3, dimension=8), Leaning(unknown_card(8))
+    result = evaluate(Catalogue(save(tmp_path / "e.npz", vectors)), Acquirer(model))
+    expected = [model.template([vectors[a]]) @ vectors[b] for a, b, *_ in named(result)]
+    np.testing.assert_allclose(result.scores, expected, atol=1e-6)
+    side = result.trials.sides[0]
+    compared = lab_scheme(scheme).enroll(model, side.probes, 0.5)(side.probes[0])
+    assert compared.score == pytest.approx(model.template(side.probes) @ side.probes[0], abs=0.01)
 
 
 def test_open_set_identification_by_hand(tmp_path):

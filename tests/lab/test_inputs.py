@@ -290,6 +290,16 @@ def test_a_groups_name_is_one_however_it_is_written(tmp_path):
     assert read_groups(written(path, "sex;speaker\nf;a\n")) == {"a": "f"}
 
 
+def test_a_table_of_groups_is_never_misread(tmp_path):
+    path = tmp_path / "groups"
+    assert read_groups(written(path, "a,south\nb,north; rural\n"))["b"] == "north; rural"
+    assert read_groups(written(path, "speaker sex\na f\n" * 2)) == {"a": "f"}
+    with pytest.raises(InvalidInputError, match="line 2: the heading must be the first"):
+        read_groups(written(path, "Our callers\nspeaker,sex\na,f\n"))
+    with pytest.raises(InvalidInputError, match="needs a column 'speaker'"):
+        read_groups(written(path, "sex,age\nf,30\n"), "sex")
+
+
 def test_groups_from_pairs_or_a_table(tmp_path):
     path = tmp_path / "groups"
     assert read_groups(written(path, "a f\r\nb\tF\nc,m\n")) == {"a": "f", "b": "f", "c": "m"}

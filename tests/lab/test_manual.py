@@ -11,6 +11,24 @@ from voxveil.lab.registry import BUILT_IN
 PAGE = "docs/lab.md"
 
 
+def documented(scheme):
+    """The scheme's row in the page's table of leaks."""
+    row = re.findall(rf"^\| `{scheme}` \| (.*) \|$", (ROOT / PAGE).read_text(), re.MULTILINE)[-1]
+    return row.replace("*", "").replace("none", "no leak found").split(" | ")
+
+
+def found(scheme, output):
+    """Three speakers show every leak, but are too few to rule one out by statistics."""
+    verdict = "leaks|no leak found|inconclusive|not tested"
+    row = re.search(rf"^{scheme}(?: +(?:{verdict})){{7}}$", output, re.MULTILINE)[0]
+    *statistical, forgery, replay, _ = re.findall(verdict, row)
+    return [
+        *(each.replace("inconclusive", "no leak found") for each in statistical),
+        forgery,
+        replay,
+    ]
+
+
 def test_the_examples_run(tmp_path, voices, model_folder, monkeypatch):
     for name, value in install_plugin(tmp_path / "site").items():
         monkeypatch.setenv(name, str(value))
@@ -27,7 +45,7 @@ def test_the_examples_run(tmp_path, voices, model_folder, monkeypatch):
     assert "was not audited" not in output
     for scheme in BUILT_IN:
         assert re.search(rf"^{scheme} .* of 2 ", output, re.MULTILINE), scheme
-        assert re.search(rf"^{scheme} .*(leaks|inconclusive)", output, re.MULTILINE), scheme
+        assert found(scheme, output) == documented(scheme), scheme
     assert "masked-gmm-spoc" in (tmp_path / "report.html").read_text()
 
 

@@ -115,6 +115,6 @@ def test_a_model_that_scores_frames(folder, tmp_path):
     options = "--audio", folder, "--trials", tmp_path / "trials", "--model", "gmm"
     result = run_json("evaluate", *options, "--scheme", "plain")
     assert (result["targets"], result["impostors"], result["protected"]["trials"]) == (4, 12, 16)
-    assert result["eer"] < 0.5
+    assert (result["eer"], result["min_dcf"], result["protected"]["decisions_changed"]) == (0, 0, 0)
     refused = run_voxveil("evaluate", *options, "--scheme", "zk-cosine", status=2)
     assert "needs a model of the kind 'embedding'" in refused.stderr

@@ -118,6 +118,11 @@ def check_fit(scheme: Scheme, model: SpeakerModel) -> None:
 
 
 def _plain(check: Check) -> dict[str, Any]:
-    numbers = {name: float(getattr(check, name)) for name in ("measure", "control", "limit")}
+    numbers: dict[str, float | None] = {
+        name: float(getattr(check, name)) for name in ("measure", "control", "limit")
+    }
     head = {"name": check.name, "leaks": check.leaks, "conclusive": check.conclusive}
+    if check.by_construction:
+        numbers["control"] = None
+    head["by_construction"] = check.by_construction
     return head | numbers | {"unit": check.unit, "topic": check.topic, "attack": check.attack}

@@ -12,7 +12,7 @@ from voxveil.errors import InvalidInputError, StorageError, UnavailableError
 from voxveil.lab.acquisition import Acquirer, Failure
 from voxveil.lab.evaluation import trial_budget
 from voxveil.lab.inputs.catalogue import Catalogue
-from voxveil.lab.leaks.chosen_probes import chosen_probe_scores
+from voxveil.lab.leaks.chosen_probes import TRIES, chosen_probe_scores
 from voxveil.lab.metrics import check_rate, pairs_to_measure, safe_threshold
 from voxveil.lab.scoring import scorer_for, unknown_card
 from voxveil.lab.speakers import sample_speakers
@@ -110,7 +110,10 @@ def calibrate_probes(
     chosen = float(chosen_probe_scores(model, enrolments).max())
     if chosen >= threshold:
         threshold = math.nextafter(chosen, math.inf)
-        notes.append("The threshold was raised to keep out an average of other people's voices.")
+        notes.append(
+            f"The threshold was raised to keep out a thief who tries {TRIES} averages of other "
+            "people's voices."
+        )
     threshold = math.ceil(threshold * 10_000) / 10_000
 
     closest = int(impostors.argmax())

@@ -30,7 +30,7 @@ TOPICS: dict[Topic, str] = {
     "linking": "Can two enrolments be told to be the same person?",
     "modified_client": "Can altered software get in without the voice?",
     "replay": "Do recorded messages work a second time?",
-    "chosen_probes": "Does an average voice get in?",
+    "chosen_probes": "Do blends of other people's voices get in?",
 }
 
 
@@ -72,6 +72,8 @@ class Check:
     unit: str
     variant: str = ""
     """Tells apart several checks of one topic, such as `level_2`."""
+    by_construction: bool = False
+    """The scheme has no defence for a control to go without, so `control` repeats `measure`."""
 
     @property
     def name(self) -> str:

@@ -4,13 +4,12 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from voxveil.arrays import Floats
 from voxveil.errors import InvalidInputError
 from voxveil.lab.accuracy import Accuracy, measure_accuracy
 from voxveil.lab.acquisition import Acquired, Acquirer, Failure
 from voxveil.lab.cohort import AsNorm, acquire_cohort
+from voxveil.lab.groups import Group, count_unusable, group_cautions, measure_groups
 from voxveil.lab.identification import Identification, measure_identification
 from voxveil.lab.inputs.catalogue import Catalogue
 from voxveil.lab.inputs.groups import read_groups
@@ -18,9 +17,9 @@ from voxveil.lab.inputs.trial_list import read_trial_list
 from voxveil.lab.listed import resolve
 from voxveil.lab.metrics import DEFAULT_PRIOR, check_rate, check_threshold
 from voxveil.lab.pairing import check_sessions, pair_up, same_session
-from voxveil.lab.scoring import Cosines, Scorer, scorer_for
+from voxveil.lab.scoring import InnerProducts, Scorer, scorer_for
 from voxveil.lab.speakers import acquire_speakers, too_little
-from voxveil.lab.trials import MAX_TRIALS, Trials, numbered
+from voxveil.lab.trials import MAX_TRIALS, Trials
 from voxveil.models.contract import SpeakerModel
 
 
@@ -57,7 +56,7 @@ class Evaluation:
     model: SpeakerModel
     accuracy: Accuracy
     identification: Identification | None
-    groups: dict[str, Accuracy]
+    groups: dict[str, Group]
     recordings: int
     failures: list[Failure]
     skipped_trials: int
@@ -71,7 +70,7 @@ class Evaluation:
             "model": self.model.card.name,
             **asdict(self.accuracy),
             "identification": asdict(self.identification) if self.identification else None,
-            "groups": {name: asdict(accuracy) for name, accuracy in self.groups.items()},
+            "groups": {name: group.summary() for name, group in self.groups.items()},
             "recordings": self.recordings,
             "failure_to_acquire": len(self.failures) / self.recordings,
             "failures": [asdict(failure) for failure in self.failures],
@@ -93,8 +92,8 @@ def evaluate(
     plain = scorer_for(model, trials.sides, acquire.progress)
     scorer: Scorer = plain
     threshold = model.card.threshold if settings.threshold is None else settings.threshold
-    if cohort is not None and isinstance(plain, Cosines):
-        scorer, threshold = AsNorm(plain, cohort.rows, settings.cohort_top), settings.threshold
+    if cohort is not None and isinstance(plain, InnerProducts):
+        scorer, threshold = AsNorm(plain, cohort, settings.cohort_top), settings.threshold
         notes += cohort.cautions(trials)
     if threshold is None:
         notes.append("These scores have no measured threshold. Give one with --threshold.")
@@ -111,7 +110,11 @@ def evaluate(
         limit=limit,
         resample=settings.intervals,
     )
-    groups = {} if labels is None else _by_group(trials, scores, labels, accuracy, notes)
+    groups = {}
+    if labels:
+        unusable = count_unusable(acquired.failures, catalogue, labels)
+        groups = measure_groups(trials, scores, labels, unusable, accuracy)
+        notes += group_cautions(groups, labels, trials)
     recordings = len(acquired.probes) + len(acquired.failures)
     notes = accuracy.cautions() + notes
     return Evaluation(
@@ -163,34 +166,3 @@ def _trials(
         raise too_little("There are no impostor trials: they need two speakers.", acquired.failures)
     notes += trials.cautions()
     return trials, acquired, skipped
-
-
-def _by_group(
-    trials: Trials, scores: Floats, labels: dict[str, str], overall: Accuracy, notes: list[str]
-) -> dict[str, Accuracy]:
-    """Each group's trials are those between its own speakers."""
-    speakers = trials.speaker_names
-    if speakers is None:
-        raise InvalidInputError(
-            "Groups need each recording's speaker. Give a --utt2spk that agrees with the labels."
-        )
-    of_speaker, names = numbered([labels.get(speaker) for speaker in speakers])
-    if left_out := [name for name in speakers if name not in labels]:
-        notes.append(f"{len(left_out):,} speakers are in no group, such as {left_out[0]}.")
-    of_side = of_speaker[trials.speaker]
-    shared = np.where(of_side[trials.enrol] == of_side[trials.test], of_side[trials.test], -1)
-    groups = {}
-    for number, name in enumerate(names):
-        members = trials.only(inside := shared == number)
-        if members.is_target.all() or not members.is_target.any():
-            notes.append(f"Group {name} lacks target or impostor trials, and is not reported.")
-            continue
-        groups[name] = measure_accuracy(
-            members,
-            scores[inside],
-            threshold=overall.threshold,
-            prior=overall.prior,
-            resample=bool(overall.intervals),
-        )
-        notes += [f"Group {name}: {caution}" for caution in groups[name].cautions()[:1]]
-    return groups

@@ -12,7 +12,7 @@ from voxveil.lab.inputs.trial_list import TrialList
 from voxveil.lab.pairing import check_sessions
 from voxveil.lab.trials import Side, Trials, numbered
 
-_SPEAKER_GUESSES: list[Callable[[Recording], str | None]] = [
+SPEAKER_GUESSES: list[Callable[[Recording], str | None]] = [
     lambda recording: recording.speaker,
     lambda recording: recording.name.rpartition("/")[2].partition("-")[0],
 ]
@@ -42,7 +42,7 @@ def resolve(
         kept = (enrol >= 0) & (test >= 0)
         enrol, test, is_target = enrol[kept], test[kept], is_target[kept]
 
-    for guess in _SPEAKER_GUESSES:
+    for guess in SPEAKER_GUESSES:
         speaker, names = numbered([guess(side.recordings[0]) for side in sides])
         if (speaker >= 0).all() and np.array_equal(
             speaker.take(enrol) == speaker.take(test), is_target

@@ -13,6 +13,7 @@ from voxveil.modelfile import ModelFile
 from voxveil.models.contract import SpeakerModel
 from voxveil.models.lda import unit
 from voxveil.progress import Progress, no_progress
+from voxveil.schemes.search.contract import Terms
 
 if TYPE_CHECKING:
     from voxveil.audio.speech import Speech
@@ -32,27 +33,38 @@ class Scorer(Protocol):
 
 def scorer_for(
     model: SpeakerModel, sides: Sequence[Side], progress: Progress = no_progress
-) -> "Cosines | ModelScores":
+) -> "InnerProducts | ModelScores":
     if model.card.kind == "embedding":
-        rows = [s.probes[0] if len(s.probes) == 1 else model.template(s.probes) for s in sides]
-        return Cosines(np.array(rows, np.float32))
+        return InnerProducts(model, sides)
     return ModelScores(model, sides, progress)
 
 
-class Cosines:
-    def __init__(self, rows: Floats) -> None:
-        self.rows = rows
+def template_terms(templates: Floats) -> Terms:
+    """One template, or one a row, for a search scheme. Its length is part of its score."""
+    rows = np.atleast_2d(templates).astype(np.float64)
+    return Terms(rows, np.zeros(len(rows)))
+
+
+class InnerProducts:
+    """For embeddings. Even one recording's template may differ from its probe."""
+
+    def __init__(self, model: SpeakerModel, sides: Sequence[Side]) -> None:
+        self.probes = np.array([side.probes[0] for side in sides], np.float32)
+        self.templates = np.empty_like(self.probes)
+        for row, side in zip(self.templates, sides, strict=True):
+            row[:] = model.template(side.probes)
 
     def pairs(self, enrol: Integers, test: Integers) -> Floats:
         scores = np.empty(len(enrol), np.float32)
         for start in range(0, len(scores), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
-            np.vecdot(self.rows.take(enrol[part], 0), self.rows.take(test[part], 0), scores[part])
+            templates, probes = self.templates.take(enrol[part], 0), self.probes.take(test[part], 0)
+            np.vecdot(templates, probes, scores[part])
         return scores
 
     def table(self, enrol: Integers, test: Integers) -> Floats:
         # Each test's scores lie together in memory, where the best is quickest to find.
-        return (self.rows[test] @ self.rows[enrol].T).T
+        return (self.probes[test] @ self.templates[enrol].T).T
 
 
 class ModelScores:

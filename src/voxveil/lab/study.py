@@ -88,6 +88,7 @@ class Study:
     evaluations: list[Evaluation]
     schemes: list[SchemeResult]
     notes: list[str]
+    settings: Settings
 
     def summary(self) -> dict[str, Any]:
         """The first model and scheme at the top, and all of them in lists if there are more."""
@@ -149,7 +150,7 @@ def run_study(
             except VoxveilError as error:
                 notes.append(f"{scheme.name} was not audited. {error}")
         results.append(SchemeResult(scheme, evaluation, protected, findings))
-    return Study(bench.catalogue.title, list(evaluations.values()), results, notes)
+    return Study(bench.catalogue.title, list(evaluations.values()), results, notes, settings)
 
 
 def _plan(bench: Bench, names: Sequence[str], notes: list[str]) -> list[tuple[Scheme, Acquirer]]:

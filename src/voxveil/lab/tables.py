@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from voxveil.lab.accuracy import Accuracy
+from voxveil.lab.accuracy import ENOUGH_SPEAKERS, Accuracy
 from voxveil.lab.audit import Audit, verdict
-from voxveil.lab.contract import TOPICS
+from voxveil.lab.contract import TOPICS, Check
 from voxveil.lab.evaluation import Evaluation
+from voxveil.lab.groups import Group
 from voxveil.lab.identification import Identification
 from voxveil.lab.intervals import Interval
 from voxveil.lab.study import SchemeResult
@@ -62,25 +63,23 @@ def identification_table(found: Identification) -> Table:
     return [f"Identification among {found.gallery:,}", "Value", "95% interval", "Count"], rows
 
 
-def group_table(groups: dict[str, Accuracy]) -> Table:
+def group_table(groups: dict[str, Group]) -> Table:
     def rate(accuracy: Accuracy, key: str) -> str:
         value, interval = getattr(accuracy, key), accuracy.intervals.get(key)
         return "" if value is None else percent(value) + f" ({_between(interval)})" * bool(interval)
 
+    def figures(a: Accuracy | None) -> list[str]:
+        if a is None:
+            return ["", "", "", *["not measured"] * 3]
+        counts = [f"{n:,}" for n in (a.speakers, a.targets, a.impostors)]
+        return counts + [rate(a, key) for key in ("eer", "far", "frr")]
+
     rows = [
-        [name, *(f"{n:,}" for n in (a.speakers, a.targets, a.impostors))]
-        + [rate(a, key) for key in ("eer", "far", "frr")]
-        for name, a in groups.items()
+        [name, _of(group.unusable, group.recordings), *figures(group.accuracy)]
+        for name, group in groups.items()
     ]
-    return [
-        "Group",
-        "Speakers",
-        "Targets",
-        "Impostors",
-        "EER",
-        "False accepts",
-        "False rejects",
-    ], rows
+    header = ["Group", "Unusable recordings", "Speakers", "Targets", "Impostors"]
+    return [*header, "EER", "False accepts", "False rejects"], rows
 
 
 def scheme_table(results: Sequence[SchemeResult]) -> Table:
@@ -99,21 +98,44 @@ def scheme_table(results: Sequence[SchemeResult]) -> Table:
     return [*header, "Largest score error", "Time a trial", "Bytes a trial"], rows
 
 
-def audit_table(audit: Audit) -> Table:
+def audit_table(audit: Audit, *, in_words: bool = False) -> Table:
     def number(value: float, limit: float) -> str:
         """Where any success is a leak, a rare one must not be shown as none."""
         return f"{value:.1g}" if limit == 0 < value < 0.01 else f"{value:z.2f}"
 
-    rows = [
-        [c.name, verdict(c), *(number(x, c.limit) for x in (c.measure, c.limit, c.control)), c.unit]
-        for c in audit.checks
-    ]
-    return ["Check", "Result", "Measure", "Limit", "Control", "Unit"], rows
+    def row(c: Check) -> list[str]:
+        measure, limit, control = (number(x, c.limit) for x in (c.measure, c.limit, c.control))
+        control = "by construction" if c.by_construction else control
+        return [c.attack if in_words else c.name, verdict(c), measure, limit, control, c.unit]
+
+    return ["Check", "Result", "Measure", "Limit", "Control", "Unit"], list(map(row, audit.checks))
 
 
 def leak_table(audits: Sequence[Audit]) -> Table:
     rows = [[audit.scheme.name, *map(audit.verdict, TOPICS)] for audit in audits]
     return ["Scheme", *TOPICS], rows
+
+
+def headline(evaluation: Evaluation) -> str:
+    """What follows the model's name. No rate stands without what it rests on."""
+    a, few = evaluation.accuracy, evaluation.accuracy.speakers < ENOUGH_SPEAKERS
+
+    def rate(value: float, key: str) -> str:
+        high = f", and perhaps up to {percent(a.intervals[key][1])}" if key in a.intervals else ""
+        return "" if few else f" ({percent(value)}{high})"
+
+    if a.far is not None and a.frr is not None:
+        said = (
+            f"let a stranger in on {_of(a.false_accepts, a.impostors)} tries{rate(a.far, 'far')}, "
+            f"and turned the owner away on {_of(a.false_rejects, a.targets)}{rate(a.frr, 'frr')}."
+        )
+    else:
+        said = "has no threshold." + f" Its equal error rate is {percent(a.eer)}." * (not few)
+    if few:
+        said = f"was tried on only {a.speakers} speakers, too few to trust a rate. It {said}"
+    if failed := len(evaluation.failures):
+        said += f" That leaves out {_of(failed, evaluation.recordings)} recordings as unusable."
+    return said
 
 
 def trials_sentence(evaluation: Evaluation) -> str:

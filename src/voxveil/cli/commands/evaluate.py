@@ -120,7 +120,8 @@ def _text(study: Study) -> str:
 
     parts = []
     for evaluation in study.evaluations:
-        parts.append(f"{evaluation.model.card.name}: {tables.trials_sentence(evaluation)}")
+        name, trials = evaluation.model.card.name, tables.trials_sentence(evaluation)
+        parts.append(f"{name}: {trials}\nIt {tables.headline(evaluation)}")
         parts.append(table(*tables.accuracy_table(evaluation)))
         if evaluation.identification:
             parts.append(table(*tables.identification_table(evaluation.identification)))

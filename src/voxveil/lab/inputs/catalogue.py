@@ -61,6 +61,11 @@ class Catalogue:
             return [self._by_name[name]]
         return self._by_stem.get(stem_of(name), ())
 
+    def named(self, listed: str) -> Recording:
+        """The one recording of that name or, if there is none, what the name alone tells."""
+        found = self.find(listed)
+        return found[0] if len(found) == 1 else self._file(listed)
+
     def spoken_by(self, speaker: str) -> list[Recording]:
         return self._by_speaker.get(plain_path(speaker), [])
 

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from pathlib import Path
 from voxveil.errors import InvalidInputError, TooLargeError
 
 MAX_LINE = 1 << 15
+SEPARATORS = "\t;,|"
 # Comments, and Excel's `sep=,`. A spreadsheet's error, such as #N/A or #REF!, is a damaged line.
 _NO_RECORD = re.compile(r'\s*#(?!N/A|[A-Z/0]+[!?])|"?(?i:sep)=.?"?[,;]*$')
 
@@ -45,9 +46,9 @@ def lines(path: Path) -> Iterator[Line]:
             raise InvalidInputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
 
 
-def readings(line: str) -> Iterator[list[str]]:
+def readings(line: str, separators: Iterable[str] = SEPARATORS) -> Iterator[list[str]]:
     """The ways to split a line into fields, from the most deliberate separator to the least."""
-    for separator in "\t;,|":
+    for separator in separators:
         if separator in line:
             yield _split(line, separator)
     words = line.split()

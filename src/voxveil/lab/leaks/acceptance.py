@@ -14,11 +14,16 @@ def acceptance_check(
     topic: Topic,
     attack: str,
     accepted: Sequence[bool],
-    control: Sequence[bool],
+    control: Sequence[bool] | None,
     variant: str = "",
     *,
     limit: float = 0,
 ) -> Check:
-    """Judge the verdicts on an attack, beside those of a control that lacks the defence."""
+    """Judge the verdicts on an attack, beside those of a control that lacks the defence.
+
+    Without a control, or as its own, the attack is marked as working by construction.
+    """
+    control = accepted if control is None else control
     measure, on_control = float(np.mean(accepted)), float(np.mean(control))
-    return Check(topic, attack, measure, on_control, limit, "share accepted", variant)
+    unit = "share accepted"
+    return Check(topic, attack, measure, on_control, limit, unit, variant, control is accepted)

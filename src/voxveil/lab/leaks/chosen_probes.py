@@ -1,55 +1,77 @@
-"""Probes that are nobody's voice, but are built from other people's to suit many accounts."""
+"""Probes built from other people's voices, as many as the server lets a thief try."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil.arrays import Floats, Integers
 from voxveil.lab.contract import Check, Voices
 from voxveil.lab.leaks.acceptance import acceptance_check
 from voxveil.models.contract import SpeakerModel
 from voxveil.models.lda import unit
+from voxveil.server.policy import Policy
 
+TRIES = Policy().failure_budget
 _FOLDS = 10
-_DIRECTIONS = 3
+_ROUNDS = 20
 _BLENDED_FRAMES = 600
 _TOLERATED_SHARE = 0.01
 
 
-def chosen_probe_scores(model: SpeakerModel, enrolments: Sequence[Sequence[Floats]]) -> Floats:
+def chosen_probe_scores(model: SpeakerModel, enrollments: Sequence[Sequence[Floats]]) -> Floats:
     """The best score against each speaker's account. No probe is built from that speaker."""
-    best = np.empty(len(enrolments))
-    for fold in range(min(_FOLDS, len(enrolments))):
-        chosen = _chosen(model, [own for i, own in enumerate(enrolments) if i % _FOLDS != fold])
-        for i in range(fold, len(enrolments), _FOLDS):
-            template = model.template(enrolments[i])
-            best[i] = max(model.score(template, probe) for probe in chosen)
+    templates = [model.template(probes) for probes in enrollments]
+    rows = np.array([template.ravel() for template in templates], np.float32)
+    folds, best = np.arange(len(rows)) % _FOLDS, np.empty(len(rows))
+    for fold in np.unique(folds):
+        others = np.flatnonzero(folds != fold)
+        # Clusters of a few voices lose what all have in common, so one try goes to the mean.
+        clusters = [others, *(others[each] for each in _k_means(rows[others], TRIES - 1))]
+        if model.card.kind == "embedding":
+            # Of all unit probes, this one has the highest mean score against the cluster.
+            chosen = [unit(rows[cluster].mean(axis=0)) for cluster in clusters]
+        else:
+            chosen = [_blend([enrollments[i][0] for i in cluster]) for cluster in clusters]
+        for i in np.flatnonzero(folds == fold):
+            best[i] = max(model.score(templates[i], probe) for probe in chosen)
     return best
 
 
 def chosen_probe_check(voices: Voices) -> Check:
     """No scheme can tell such a probe from a voice, so this tests the model and its threshold."""
     model, accounts = voices.model, voices.accounts
-    best = chosen_probe_scores(model, [enrolment for enrolment, _ in accounts])
+    best = chosen_probe_scores(model, [enrollment for enrollment, _ in accounts])
     strangers = [
-        model.score(model.template(enrolment), accounts[i - 1][1])
-        for i, (enrolment, _) in enumerate(accounts)
+        model.score(model.template(enrollment), accounts[i - 1][1])
+        for i, (enrollment, _) in enumerate(accounts)
     ]
     attack = (
-        "A thief with the device tries the mean of other people's voices and, for embeddings, the "
-        "directions in which voices differ most. The control is a threshold that half of all "
-        "strangers reach."
+        f"A thief with the device spends the {TRIES} failures that a server allows on the mean of "
+        f"other people's voices and the centres of up to {TRIES - 1} clusters of them. The control "
+        "is a threshold that half of all strangers reach."
     )
     accepted, control = (list(best >= bar) for bar in (voices.threshold, np.median(strangers)))
     return acceptance_check("chosen_probes", attack, accepted, control, limit=_TOLERATED_SHARE)
 
 
-def _chosen(model: SpeakerModel, others: Sequence[Sequence[Floats]]) -> list[Floats]:
-    if model.card.kind != "embedding":
-        frames = np.concatenate([probes[0] for probes in others])
-        return [frames[:: max(1, len(frames) // _BLENDED_FRAMES)]]
-    templates = np.array([model.template(probes) for probes in others])
-    mean = templates.mean(axis=0)
-    axes = np.linalg.svd(templates - mean, full_matrices=False).Vh
-    axes = axes[: min(_DIRECTIONS, len(others) - 1)]
-    return list(unit(np.vstack([mean, axes, -axes])))
+def _k_means(rows: Floats, count: int) -> Sequence[Integers]:
+    """The members of up to `count` clusters. The first centres lie as far apart as they can."""
+    rows = rows - rows.mean(axis=0)
+    squares = np.vecdot(rows, rows)
+    seeds, gaps = [], np.full(len(rows), np.inf)
+    for _ in range(min(count, len(rows))):
+        seeds.append(seed := gaps.argmax())
+        gaps = np.minimum(gaps, squares + squares[seed] - 2 * rows @ rows[seed])
+    centres = rows[seeds]
+    for _ in range(_ROUNDS):
+        nearest = (rows @ centres.T - np.vecdot(centres, centres) / 2).argmax(axis=1)
+        clusters = [np.flatnonzero(nearest == number) for number in np.unique(nearest)]
+        before, centres = centres, np.array([rows[each].mean(axis=0) for each in clusters])
+        if np.array_equal(before, centres):
+            break
+    return clusters
+
+
+def _blend(probes: list[Floats]) -> Floats:
+    frames = np.concatenate(probes)
+    return frames[:: max(1, len(frames) // _BLENDED_FRAMES)]

@@ -27,7 +27,7 @@ def linking_check(
     attack: str,
     mated: ArrayLike,
     non_mated: ArrayLike,
-    control: tuple[ArrayLike, ArrayLike],
+    control: tuple[ArrayLike, ArrayLike] | None,
     variant: str = "",
 ) -> Check:
     """Judge an attack's scores for pairs of one person and of two, and the same for a control."""
@@ -37,7 +37,8 @@ def linking_check(
     luck = np.array([_d_sys(rng.permutation(bins), count) for _ in range(_SHUFFLES)])
     limit = float(np.clip(luck.mean() + 6 * luck.std(), _LEAST_LIMIT, 0.9))
     measure = _d_sys(bins, count)
-    return Check("linking", attack, measure, unlinkability(*control), limit, "D_sys", variant)
+    on_control = measure if control is None else unlinkability(*control)
+    return Check("linking", attack, measure, on_control, limit, "D_sys", variant, control is None)
 
 
 def view_linking_check(

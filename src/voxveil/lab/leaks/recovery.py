@@ -21,11 +21,21 @@ def recovery(truth: Floats, guess: Floats) -> float:
 
 
 def recovery_check(
-    topic: Topic, attack: str, truth: Floats, guess: Floats, control: Floats, variant: str = ""
+    topic: Topic,
+    attack: str,
+    truth: Floats,
+    guess: Floats,
+    control: Floats | None,
+    variant: str = "",
 ) -> Check:
-    """Judge an attack's `guess` at each row, beside its guess against a control that leaks."""
+    """Judge an attack's `guess` at each row, beside its guess against a control that leaks.
+
+    Without a control, or with the truth or the guess for one, it is marked as by construction.
+    """
+    control = guess if control is None or control is truth else control
     measure, on_control = recovery(truth, guess), recovery(truth, control)
-    return Check(topic, attack, measure, on_control, _chance(truth), _UNIT, variant)
+    limit = _chance(truth)
+    return Check(topic, attack, measure, on_control, limit, _UNIT, variant, control is guess)
 
 
 def learned_recovery_check(

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Sequence
+from importlib.metadata import version
 from pathlib import Path
 
 from voxveil.extras import needs_extra
@@ -10,6 +11,7 @@ from voxveil.lab import tables
 from voxveil.lab.audit import CAVEAT, Audit
 from voxveil.lab.contract import TOPICS
 from voxveil.lab.outputs import followed
+from voxveil.lab.report.advice import advice
 from voxveil.lab.report.plots import det_curves, histogram
 from voxveil.lab.study import Study
 
@@ -34,12 +36,42 @@ def _write(path: Path, source: str, study: Study | None, audits: Sequence[Audit]
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(image=_image, percent=tables.percent)
+    environment.filters.update(image=_image)
     environment.globals.update(tables=tables, det_curves=det_curves, histogram=histogram)
+    schemes = [each.scheme.name for each in (study.schemes if study else audits)]
     page = environment.get_template("page.html").render(
-        source=source, study=study, audits=audits, topics=TOPICS, caveat=CAVEAT
+        source=source,
+        study=study,
+        audits=audits,
+        topics=TOPICS,
+        caveat=CAVEAT,
+        advice=advice(schemes, audits),
+        run=_run(source, study, audits),
     )
     write_private(followed(path), page.encode(errors="replace"))
+
+
+def _run(source: str, study: Study | None, audits: Sequence[Audit]) -> dict[str, object]:
+    """What it takes to run it again. Files go by name alone, since a report is passed around."""
+    run: dict[str, object] = {"Voxveil version": version("voxveil"), "Speech": source}
+    if study:
+        s = study.settings
+        pairs = "pairs of recordings" + (f", at most {s.max_trials:,}" if s.max_trials else "")
+        run |= {
+            "Trials": s.trials.name if s.trials else pairs,
+            "Recordings in an enrolment": "as listed" if s.trials else s.enroll_clips,
+            "Target trials within one session": "left out" if s.cross_session else "kept",
+            "Prior of minDCF": s.prior,
+            "AS-norm": f"the nearest {s.cohort_top} of {s.cohort.name}" if s.cohort else "none",
+            "Groups": ", ".join(filter(None, [s.groups.name, s.group_by])) if s.groups else "none",
+        }
+        for number, evaluation in enumerate(study.evaluations, 1):
+            card, threshold = evaluation.model.card, evaluation.accuracy.threshold
+            bar = "no threshold" if threshold is None else f"threshold {threshold:g}"
+            run[f"Model {number}"] = f"{card.name} ({card.identity}), {bar}"
+    for a in audits:
+        run[f"Audits with {a.model}"] = f"{a.speakers} speakers, threshold {a.threshold:g}"
+    return run
 
 
 def _image(svg: bytes) -> str:

@@ -15,6 +15,7 @@ from voxveil.lab.leaks.acceptance import acceptance_check
 from voxveil.lab.leaks.agree import Observed
 from voxveil.lab.leaks.linking import linking_check, pair_scores
 from voxveil.lab.leaks.recovery import recovery_check
+from voxveil.lab.scoring import template_terms
 from voxveil.models.contract import SpeakerModel
 from voxveil.models.lda import unit
 from voxveil.models.plda import Plda, load_plda
@@ -43,10 +44,11 @@ def _enroll(
     scheme: Agree, by_plda: bool, model: SpeakerModel, probes: Sequence[Floats], threshold: float
 ) -> Matcher:
     scoring: Scoring = CosineScoring()
+    template = template_terms(model.template(probes))
     if by_plda:
         plda = load_plda(model)
         scoring, threshold = PldaScoring(plda), plda.threshold
-    template = scoring.templates(model.template(probes))
+        template = scoring.templates(np.mean(probes, axis=0))
     user = scheme.user.create(template.vectors.shape[1])
     records = user.register(template)
 
@@ -79,13 +81,14 @@ def _recovery(scheme: Agree, plda: Plda, etas: Floats, rng: np.random.Generator)
     count = attacks.samples_to_factorise(plda.dimension)
     made_up = attacks.like(etas, count, rng)
     everyone = np.vstack([made_up, etas])
-    galleries = [Observed(each, plda, everyone) for each in (scheme, agree.PUBLISHED)]
+    audited = Observed(scheme, plda, everyone)
+    published = None if scheme is agree.PUBLISHED else Observed(agree.PUBLISHED, plda, everyone)
     rows = np.arange(plda.dimension + 2)
     known = made_up[rows]
     among = f"among {count:,} made-up ones, on {plda.dimension} PLDA dimensions"
 
     def check(topic: Topic, variant: str, attack: str, run: Callable[[Observed], Floats]) -> Check:
-        guess, control = (run(gallery)[count:] for gallery in galleries)
+        guess, control = run(audited)[count:], run(published)[count:] if published else None
         sentence = f"{attack} The real voiceprints lie {among}."
         return recovery_check(topic, sentence, etas, guess, control, variant)
 
@@ -130,7 +133,8 @@ def _linking(scheme: Agree, plda: Plda, etas: Floats, speakers: list[str]) -> It
         return closeness.diagonal(), closeness[~np.eye(len(etas), dtype=bool)]
 
     attack = "Level I: one recording is sought under two keys, by a number stored in the clear."
-    yield linking_check(attack, *across_keys(scheme), across_keys(agree.PUBLISHED), "across_keys")
+    published = None if scheme is agree.PUBLISHED else across_keys(agree.PUBLISHED)
+    yield linking_check(attack, *across_keys(scheme), published, "across_keys")
 
 
 def _forgery(scheme: Agree, plda: Plda, etas: Floats, speakers: list[str]) -> Iterator[Check]:
@@ -142,14 +146,14 @@ def _forgery(scheme: Agree, plda: Plda, etas: Floats, speakers: list[str]) -> It
         for query in queries
     ]
     attack = "A client enrols no voice but a huge own term, so as to win everybody's searches."
-    yield acceptance_check("modified_client", attack, wins, wins)
+    yield acceptance_check("modified_client", attack, wins, None)
 
     named = [
         speakers[gallery.scores(query).argmax()] == speaker
         for query, speaker in zip(queries, speakers, strict=True)
     ]
     attack = "An eavesdropper sends a recorded search again, and the server finds that speaker."
-    yield acceptance_check("replay", attack, named, named)
+    yield acceptance_check("replay", attack, named, None)
 
 
 def _lab_scheme(name: str, summary: str, scheme: Agree, *, by_plda: bool) -> Scheme:

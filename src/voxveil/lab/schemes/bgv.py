@@ -10,6 +10,7 @@ from voxveil.lab.contract import Check, Comparison, Matcher, Scheme, Voices
 from voxveil.lab.leaks.acceptance import GUESSING_LIMIT, acceptance_check
 from voxveil.lab.leaks.linking import view_linking_check
 from voxveil.lab.leaks.recovery import learned_recovery_check, recovery_check
+from voxveil.lab.scoring import template_terms
 from voxveil.models.contract import SpeakerModel
 from voxveil.schemes.search import bgv
 from voxveil.schemes.search.contract import Search
@@ -18,7 +19,7 @@ from voxveil.schemes.search.local import LocalSearch
 
 
 def _enroll(model: SpeakerModel, probes: Sequence[Floats], threshold: float) -> Matcher:
-    gallery = LocalSearch(bgv.BGV, cosine_terms(model.template(probes)))
+    gallery = LocalSearch(bgv.BGV, template_terms(model.template(probes)))
 
     def compare(probe: Floats) -> Comparison:
         search = gallery.start(cosine_terms(probe))
@@ -31,7 +32,7 @@ def _enroll(model: SpeakerModel, probes: Sequence[Floats], threshold: float) -> 
 def _audit(voices: Voices) -> Iterator[Check]:
     probes = voices.probes
     templates = np.array([voices.model.template(enrolment) for enrolment, _ in voices.accounts])
-    gallery = LocalSearch(bgv.BGV, cosine_terms(templates))
+    gallery = LocalSearch(bgv.BGV, template_terms(templates))
 
     # Everything is under one key, which helps an attacker more than a key for each would.
     queries = (gallery.start(cosine_terms(probe)).query for probe in probes)
@@ -47,7 +48,7 @@ def _audit(voices: Voices) -> Iterator[Check]:
     opened = np.concatenate([gallery.cipher.decrypt(block) for block in gallery.blocks])
     stolen = opened[: len(templates), : templates.shape[1]].astype(float)
     attack = "A thief with an unlocked device, and so the key, downloads and decrypts the gallery."
-    yield recovery_check("device_recovery", attack, templates, stolen, templates)
+    yield recovery_check("device_recovery", attack, templates, stolen, None)
 
     def identified(candidates: Floats) -> list[bool]:
         scores = (gallery.scores(cosine_terms(row))[i] for i, row in enumerate(candidates))

@@ -9,6 +9,7 @@ from voxveil.lab.contract import Check, Comparison, Matcher, Scheme, Voices
 from voxveil.lab.leaks.acceptance import acceptance_check
 from voxveil.lab.leaks.linking import view_linking_check
 from voxveil.lab.leaks.recovery import learned_recovery_check
+from voxveil.lab.scoring import template_terms
 from voxveil.models.contract import SpeakerModel
 from voxveil.schemes.research import hesr
 from voxveil.schemes.research.paillier import CIPHERTEXT_BYTES, key_pair, to_bytes
@@ -21,7 +22,7 @@ _AUDIT_ENTRIES = 12
 
 def _enroll(model: SpeakerModel, probes: Sequence[Floats], threshold: float) -> Matcher:
     public_key, private_key = key_pair()
-    template = hesr.enroll(public_key, cosine_terms(model.template(probes)))
+    template = hesr.enroll(public_key, template_terms(model.template(probes)))
 
     def compare(probe: Floats) -> Comparison:
         score = hesr.reveal(private_key, hesr.compare(public_key, template, cosine_terms(probe)))
@@ -44,7 +45,7 @@ def _audit(voices: Voices) -> Iterator[Check]:
     scores = (hesr.reveal(private_key, hesr.compare(public_key, t, forged)) for t in templates[:20])
     accepted = [score >= voices.threshold for score in scores]
     attack = "A client with only the public key encrypts the score that it wants."
-    yield acceptance_check("modified_client", attack, accepted, accepted)
+    yield acceptance_check("modified_client", attack, accepted, None)
 
 
 HESR = Scheme("hesr", "Templates under Paillier encryption.", _enroll, _audit, trials=40)

@@ -48,7 +48,7 @@ def _audit(voices: Voices) -> Iterator[Check]:
 
     guess = np.array(list(map(_enumerated, hashers, stored)))
     attack = "A thief has a device's salt and the stored hashes, and tries every short key."
-    yield recovery_check("device_recovery", attack, np.array(vectors), guess, guess)
+    yield recovery_check("device_recovery", attack, np.array(vectors), guess, None)
 
     # Without a threshold of its own, a login passes when it beats every other speaker.
     speakers, accepted = voices.speakers, []
@@ -60,7 +60,7 @@ def _audit(voices: Voices) -> Iterator[Check]:
             best = max(equal_keys(enrolled, hashes) for hashes in impostors)
             accepted.append(equal_keys(enrolled, recorded) > best)
     attack = "An eavesdropper sends the hashes of an earlier login again."
-    yield acceptance_check("replay", attack, accepted, accepted)
+    yield acceptance_check("replay", attack, accepted, None)
 
 
 LSH = Scheme(

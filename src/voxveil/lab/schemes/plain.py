@@ -1,6 +1,7 @@
 """No protection: the server stores the template, receives the probe and scores them."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from voxveil.arrays import Floats
 from voxveil.lab.contract import Check, Comparison, Matcher, Scheme, Voices
@@ -19,21 +20,22 @@ def _enroll(model: SpeakerModel, probes: Sequence[Floats], threshold: float) -> 
 def _audit(voices: Voices) -> Iterator[Check]:
     model, truth = voices.model, voiceprints(voices.probes)
     attack = "The server reads the probes that it is sent."
-    yield recovery_check("server_recovery", attack, truth, truth, truth)
+    yield recovery_check("server_recovery", attack, truth, truth, None)
     templates = voiceprints([model.template([probe]) for probe in voices.probes])
     attack = "A thief reads the stored templates."
-    yield recovery_check("database_recovery", attack, templates, templates, templates)
-    yield view_linking_check("the stored templates", unprotected(list(templates)), voices)
+    yield recovery_check("database_recovery", attack, templates, templates, None)
+    linking = view_linking_check("the stored templates", unprotected(list(templates)), voices)
+    yield replace(linking, control=linking.measure, by_construction=True)
 
     def accepts(enrolment: list[Floats], probe: Floats) -> bool:
         return _enroll(model, enrolment, voices.threshold)(probe).score >= voices.threshold
 
     accepted = [accepts(enrolment, enrolment[0]) for enrolment, _ in voices.accounts]
     attack = "A client that never heard the voice sends a probe copied from the server."
-    yield acceptance_check("modified_client", attack, accepted, accepted, limit=GUESSING_LIMIT)
+    yield acceptance_check("modified_client", attack, accepted, None, limit=GUESSING_LIMIT)
     attack = "An eavesdropper sends the probe of an earlier login again."
     accepted = [accepts(*account) for account in voices.accounts]
-    yield acceptance_check("replay", attack, accepted, accepted)
+    yield acceptance_check("replay", attack, accepted, None)
 
 
 PLAIN = Scheme(
