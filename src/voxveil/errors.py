@@ -41,6 +41,14 @@ class ProtocolError(InvalidInputError):
     code = "protocol"
 
 
+class StaleCounterError(ProtocolError):
+    """A well-signed login's counter is not above `last_counter`, the last that the server saw."""
+
+    def __init__(self, last_counter: int) -> None:
+        super().__init__("The login's counter has been used before. Log in again.")
+        self.last_counter = last_counter
+
+
 class UnusableAudioError(VoxveilError):
     """The audio cannot be scored. `reason` is a short stable word; the message explains it."""
 

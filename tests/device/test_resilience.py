@@ -148,6 +148,19 @@ def test_a_device_restored_from_a_backup_or_with_a_slow_clock_logs_in(home, tmp_
     assert client.verify("alice", voice(1))
 
 
+@pytest.mark.parametrize("remote", [False, True], ids=["embedded", "remote"])
+def test_a_copied_home_with_a_slow_clock_catches_up(home, tmp_path, monkeypatch, serve, remote):
+    server = remote and serve()
+    client = echo_client(server.url, api_key=server.api_key) if server else echo_client()
+    client.enroll("alice", voice(1))
+    shutil.copytree(home / "credentials", tmp_path / "backup")
+    assert client.verify("alice", voice(1))
+    shutil.copytree(tmp_path / "backup", home / "credentials", dirs_exist_ok=True)
+    monkeypatch.setattr(time, "time_ns", lambda: 0)
+    assert client.verify("alice", voice(1))
+    assert client.export("alice").recent_failures == 0
+
+
 def test_enrolling_with_another_database_keeps_the_first_credential(tmp_path):
     first, second = echo_client(), echo_client(database=f"sqlite:///{tmp_path}/other.db")
     first.enroll("alice", voice(1))
@@ -155,7 +168,7 @@ def test_enrolling_with_another_database_keeps_the_first_credential(tmp_path):
     assert first.verify("alice", voice(1))
     assert second.verify("alice", voice(2))
     second.delete("alice")
-    assert wallet_of(second, "alice").read() == []
+    assert first.verify("alice", voice(1))
 
 
 def test_threads_share_a_client():
@@ -191,4 +204,5 @@ def test_many_failed_replacements_keep_the_credential_that_works(monkeypatch):
     for _ in range(10):
         with losing(failing, monkeypatch, ENROLL, delivered=False):
             failing.enroll("alice", voice(2), replace=True)
+    assert len(wallet_of(client, "alice").read()) < 11
     assert client.verify("alice", voice(1))

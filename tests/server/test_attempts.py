@@ -69,6 +69,19 @@ def test_a_clock_set_back_neither_unlocks_nor_revives_a_ticket(client, skip_time
     assert client.verify("alice", OWNER)
 
 
+@pytest.mark.parametrize("audio", [OWNER, None], ids=["recording", "microphone"])
+def test_a_lock_under_a_clock_far_ahead_runs_its_usual_time(client, skip_time, audio):
+    skip_time(365 * DAY)
+    fail(client, 5)
+    skip_time(-365 * DAY)
+    assert client.export("alice").retry_after == 30
+    with playing([]):
+        assert client.verify("alice", audio).retry_after == 30
+    skip_time(31)
+    assert client.verify("alice", OWNER)
+    assert failures(client) == (0, 5)
+
+
 def test_a_login_under_a_clock_set_back_does_not_age_the_credential(client, skip_time):
     skip_time(-3650 * DAY)
     assert client.verify("alice", OWNER)

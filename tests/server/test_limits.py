@@ -148,7 +148,7 @@ def test_the_most_devices(server, remote, tmp_path):
 
     for number in range(MAX_DEVICES):
         enrol(number)
-    with pytest.raises(ConflictError, match="Revoke one"):
+    with pytest.raises(ConflictError, match="revoked first"):
         enrol(MAX_DEVICES)
     assert len(remote.export("alice").devices) == MAX_DEVICES
 

@@ -9,13 +9,17 @@ from pathlib import Path
 import httpx
 import pytest
 from nacl.signing import SigningKey
+from sqlalchemy import update
 
 from support.browser import attempt, configure, embed_in, new_ticket, static_site
 from support.servers import ServerProcess, free_port, wait_until
 from support.signals import DEMO
+from support.voices import echo_client, voice
+from voxveil.api.logins import MAX_DEVICES
 from voxveil.audio.speech import read_speech
 from voxveil.models.loading import load_model
 from voxveil.schemes.login.scheme import ZK_COSINE
+from voxveil.server.store.tables import credentials
 
 SAMPLE = json.loads((Path(__file__).parent / "samples/credential-1.json").read_bytes())
 
@@ -74,21 +78,21 @@ class Visitor:
     """The user "sample" of a new application."""
 
     def __init__(self, context, site, server):
-        self._context, self._site, self._server = context, site, server.url
-        self._key = server.new_key(origins=[site])
+        self._context, self._site = context, site
+        self.url, self._key = server.url, server.new_key(origins=[site])
         self.client = server.client(api_key=self._key)
 
     def ticket(self, purpose):
-        return new_ticket(self._server, self._key, "sample", purpose)
+        return new_ticket(self.url, self._key, "sample", purpose)
 
     def open(self, mode="verify", page=None):
         if page is None:
             page = self._context.new_page()
             page.goto(self._site)
-        configure(page, mode=mode, server=self._server, ticket=self.ticket(mode), seconds="2")
+        configure(page, mode=mode, server=self.url, ticket=self.ticket(mode), seconds="2")
         return page
 
-    def enrol_from_python(self, page, model):
+    def enrol_from_python(self, page, model, **changes):
         """Puts what Python's device half makes into the browser, in the stored sample's form."""
         probes = [model.probe(read_speech(DEMO / f"owner-{number}.ogg")) for number in (1, 2)]
         shares, key, record = (
@@ -101,16 +105,17 @@ class Visitor:
         request = {"user": "sample", "device": identifier, "scheme": "zk-cosine"}
         request |= {name: base64.urlsafe_b64encode(data).decode() for name, data in binary.items()}
         httpx.post(
-            f"{self._server}/v1/enrolments",
+            f"{self.url}/v1/enrolments",
             json=request | {"model": record["model"]},
             headers={"Authorization": f"Bearer {ticket}"},
         ).raise_for_status()
         account = record["account"].replace("APPLICATION", ticket.split("_")[1])
-        stored = {"record": record | {"id": identifier, "account": account}}
+        stored = {"record": record | {"id": identifier, "account": account} | changes}
         page.evaluate(
             STORE_CREDENTIAL,
             SAMPLE | stored | {"points": list(shares.device), "seed": list(bytes(key))},
         )
+        return identifier
 
 
 @pytest.fixture
@@ -164,10 +169,36 @@ def test_an_enrolment_survives_a_lost_reply(visitor, context, model, microphone)
         "account": "",
         "model": "",
         "counter": 0,
+        "heldAt": [f"{visitor.url}/"],
         "points": 12608,
         "signingKey": False,
     }
     assert "accepted" in attempt(visitor.open("verify", page))
+
+
+def test_a_replacement_drops_only_what_is_this_servers_alone(visitor, model, microphone):
+    page, here = visitor.open("enroll"), f"{visitor.url}/"
+    visitor.enrol_from_python(page, model, heldAt=[here])
+    copied = visitor.enrol_from_python(page, model, heldAt=["https://original.example/", here])
+    released = visitor.enrol_from_python(page, model)
+    unknown = visitor.enrol_from_python(page, model, heldAt=[here])
+    visitor.client.delete("sample", device=unknown)
+    configure(page, seconds="8")
+    microphone.plays(*(DEMO / f"owner-{number}.ogg" for number in (1, 2, 3)))
+    assert "is set up" in attempt(page)
+    (new,) = visitor.client.export("sample").devices
+    kept = {record["id"] for record in page.evaluate(READ_CREDENTIALS)}
+    assert kept == {new.id, copied, released, unknown}
+
+
+def test_a_counter_that_has_fallen_behind_catches_up(visitor, server, model, microphone):
+    page = visitor.open()
+    identifier = visitor.enrol_from_python(page, model)
+    with server.operator() as operator, operator.database.write() as connection:
+        own = credentials.c.id == bytes.fromhex(identifier)
+        connection.execute(update(credentials).where(own).values(counter=2**51))
+    microphone.plays(DEMO / "owner-login.ogg")
+    assert "accepted" in attempt(page)
 
 
 def test_what_needs_no_voice_is_explained_before_any_download(visitor, site, server, model):
@@ -195,6 +226,17 @@ def test_what_needs_no_voice_is_explained_before_any_download(visitor, site, ser
     while visitor.client.verify("sample", DEMO / "stranger.ogg").outcome != "locked":
         pass
     assert re.search(r"failed attempts. Try again in \d+ seconds", attempt(visitor.open(page=page)))
+    assert not any(path.endswith((".onnx", ".wasm")) for path in site[1])
+
+
+def test_a_full_account_is_explained_before_any_download(visitor, site, tmp_path):
+    for number in range(MAX_DEVICES):
+        with echo_client(visitor.url, home=tmp_path / str(number)) as device:
+            device.enroll("sample", voice(1), ticket=visitor.ticket("enroll"))
+    page = visitor.open("enroll")
+    configure(page, seconds="8")
+    site[1].clear()
+    assert "20 devices" in attempt(page)
     assert not any(path.endswith((".onnx", ".wasm")) for path in site[1])
 
 

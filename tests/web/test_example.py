@@ -76,8 +76,10 @@ def test_the_owner_gets_in_and_nothing_but_the_protocol_leaves(urls, context, mi
         "/api/log-in": {"name", "password"},
         "/api/voice": {"token"},
         "/v1/enrolments": {
-            *("user", "device", "scheme", "model", "public_key", "secret", "replaces", "label")
+            *("user", "device", "scheme", "model", "public_key", "secret", "label"),
+            *("replaces", "signatures"),
         },
+        "/v1/tickets/describe": {"enrolling"},
     }
 
     # The accepted token is no use in another session, even with the password.

@@ -45,14 +45,28 @@ class Consent(Message):
     )
 
 
-class EnrolmentRequest(Message):
+class EnrollmentPlan(Message):
+    """What is known of an enrolment before anybody speaks."""
+
     user: Name
-    device: DeviceId
     scheme: Label
     model: str = Field(max_length=300, pattern=r"^[^\x00]+$", description="The model's identity.")
+    replaces: list[DeviceId] = Field(default=[], max_length=MAX_DEVICES)
+
+
+class DescribeRequest(Message):
+    enrolling: EnrollmentPlan | None = Field(
+        default=None, description="Answer with the error, if any, that this enrolment would get."
+    )
+
+
+class EnrolmentRequest(EnrollmentPlan):
+    device: DeviceId
     public_key: bytes = Field(description="Ed25519.")
     secret: bytes = Field(repr=False, description="The server's share: for zk-cosine, the seed.")
-    replaces: list[DeviceId] = Field(default=[], max_length=MAX_DEVICES)
+    signatures: list[bytes] = Field(
+        default=[], max_length=MAX_DEVICES, description="One by each credential in `replaces`."
+    )
     label: Label | None = Field(default=None, description="What the user calls this device.")
     consent: Consent = Consent()
 
@@ -66,7 +80,11 @@ ISSUE_TICKET = Operation(
     "/v1/tickets", TicketRequest, Ticket, Access.KEY, "Issue a ticket for one user and one purpose"
 )
 DESCRIBE_TICKET = Operation(
-    "/v1/tickets/describe", Empty, TicketDetails, Access.TICKET, "Read a ticket without spending it"
+    "/v1/tickets/describe",
+    DescribeRequest,
+    TicketDetails,
+    Access.TICKET,
+    "Read a ticket without spending it",
 )
 ENROLL = Operation(
     "/v1/enrolments",

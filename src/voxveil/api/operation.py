@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, TypeVar, cast
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from voxveil.api.bearers import Access
 from voxveil.errors import InvalidInputError, TooLargeError
-from voxveil.names import clean_name
+from voxveil.names import exact_name
 
 SMALL_BODY_BYTES = 64 << 10
 MAX_JSON_VALUES = 4096
 JSON = "application/json"
 BINARY = "application/octet-stream"
 
-Name = Annotated[str, Field(min_length=1), AfterValidator(clean_name)]
+Name = Annotated[str, BeforeValidator(exact_name, json_schema_input_type=str | int)]
 
 
 class Message(BaseModel):

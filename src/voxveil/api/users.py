@@ -70,12 +70,16 @@ class Removed(Message):
     devices: int
 
 
+class Deleted(Removed):
+    ids: list[DeviceId] = Field(default=[], description="The credentials that were erased.")
+
+
 LIST_USERS = Operation("/v1/users/list", UsersRequest, Users, Access.KEY, "List users by name")
 EXPORT_USER = Operation(
     "/v1/users/export", UserRequest, UserExport, Access.KEY, "Export a user's records, no secrets"
 )
 DELETE_USER = Operation(
-    "/v1/users/delete", DeleteRequest, Removed, Access.KEY_OR_TICKET, "Delete a user or a device"
+    "/v1/users/delete", DeleteRequest, Deleted, Access.KEY_OR_TICKET, "Delete a user or a device"
 )
 UNLOCK_USER = Operation("/v1/users/unlock", UserRequest, Empty, Access.KEY, "Forgive all failures")
 PURGE = Operation("/v1/users/purge", Empty, Removed, Access.KEY, "Delete what has expired")

@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from voxveil.names import clean_name
+
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Home = Annotated[
     Path | None,
@@ -41,4 +43,4 @@ Ticket = Annotated[
     Option("--ticket", envvar="VOXVEIL_TICKET", help="A ticket, in place of the API key."),
 ]
 Nonce = Annotated[str | None, Option("--nonce", help="Comes back in the login's token.")]
-Name = Annotated[str, Argument(help="The user's name.")]
+Name = Annotated[str, Argument(help="The user's name.", callback=clean_name)]  # as it was typed

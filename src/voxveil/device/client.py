@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Self, Unpack
 
 from voxveil.api import models as models_api
@@ -14,8 +15,8 @@ from voxveil.device.context import Device
 from voxveil.device.model_shelf import ModelShelf
 from voxveil.device.storage import FileStorage
 from voxveil.device.tickets import new_ticket
-from voxveil.errors import InvalidInputError, NotFoundError
-from voxveil.names import clean_name
+from voxveil.errors import InvalidInputError, StorageError
+from voxveil.names import clean_name, exact_name
 from voxveil.progress import Progress, no_progress
 from voxveil.schemes.registry import DEFAULT_LOGIN_SCHEME
 from voxveil.settings import PathLike, database_url, home_folder, path_setting, setting
@@ -68,11 +69,12 @@ class Client:
         shelf = ModelShelf(
             self._link, folder / "models", folder=models, threads=threads, progress=progress
         )
-        self._device = Device(self._link, FileStorage(folder, vault), shelf, progress)
+        own_database = str(database_url("", folder.resolve()))
+        self._device = Device(self._link, FileStorage(folder, vault), shelf, progress, own_database)
 
     def enroll(
         self,
-        name: str,
+        name: str | int,
         recordings: Recordings = None,
         *,
         model: PathLike | None = None,
@@ -91,7 +93,7 @@ class Client:
 
         return enrol(
             self._device,
-            clean_name(name),
+            _name(name, ticket),
             recordings,
             scheme_name=scheme,
             wanted_model=model,
@@ -103,7 +105,7 @@ class Client:
 
     def verify(
         self,
-        name: str,
+        name: str | int,
         audio: Audio = None,
         *,
         ticket: str | None = None,
@@ -117,16 +119,16 @@ class Client:
             raise InvalidInputError("A ticket carries its own nonce. Set it when you issue one.")
         return verify(
             self._device,
-            clean_name(name),
+            _name(name, ticket),
             audio,
             wanted_model=model,
             ticket=_parse(ticket),
             nonce=nonce,
         )
 
-    def ticket(self, name: str, purpose: Purpose, *, nonce: str | None = None) -> str:
+    def ticket(self, name: str | int, purpose: Purpose, *, nonce: str | None = None) -> str:
         """A single-use ticket for an end user's device, which then needs no API key."""
-        return new_ticket(self._link, name, purpose, nonce).text
+        return new_ticket(self._link, exact_name(name), purpose, nonce).text
 
     def users(self) -> Iterator[api.User]:
         after = None
@@ -140,25 +142,43 @@ class Client:
             yield from page
             after = page[-1].id
 
-    def export(self, name: str) -> api.UserExport:
+    def export(self, name: str | int) -> api.UserExport:
         """All that the server records about a user, except secrets."""
-        return self._link.call(api.EXPORT_USER, api.UserRequest(user=name))
+        return self._link.call(api.EXPORT_USER, api.UserRequest(user=exact_name(name)))
 
-    def delete(self, name: str, *, device: str | None = None, ticket: str | None = None) -> int:
-        """Delete a user for good, or revoke one device. Returns how many devices went."""
-        request, bearer = api.DeleteRequest(user=name, device=device), _parse(ticket)
+    def delete(
+        self, name: str | int, *, device: str | None = None, ticket: str | None = None
+    ) -> int:
+        """Delete a user for good, or revoke one device. Returns how many devices went.
+
+        This device keeps a credential that another database may still honour: see `forget`.
+        """
+        request, bearer = api.DeleteRequest(user=_name(name, ticket), device=device), _parse(ticket)
+        deleted = self._link.call(api.DELETE_USER, request, bearer)
         wallet = self._device.wallet(request.user, bearer)
-        try:
-            removed = self._link.call(api.DELETE_USER, request, bearer).devices
-        except NotFoundError:
-            wallet.forget(device)  # what the server does not know is of no use here
-            raise
-        wallet.forget(device)
-        return removed
+        # The deletion stands even if this device's file cannot be read.
+        with suppress(StorageError), wallet.lock():
+            wallet.note_erased(deleted.ids)
+        return deleted.devices
 
-    def unlock(self, name: str) -> None:
+    def credentials(self, name: str | int, *, ticket: str | None = None) -> list[str]:
+        """The ids of the credentials that this device holds for a name."""
+        return [held.id for held in self._device.wallet(_name(name, ticket), _parse(ticket)).read()]
+
+    def forget(
+        self, name: str | int, *, device: str | None = None, ticket: str | None = None
+    ) -> None:
+        """Erase this device's credentials for a name, or one of them. No server is told."""
+        wallet = self._device.wallet(_name(name, ticket), _parse(ticket))
+        with wallet.lock():
+            if device is None:
+                wallet.write([])
+            else:
+                wallet.drop([device])
+
+    def unlock(self, name: str | int) -> None:
         """Forgive a user's failed attempts, the long-term budget too."""
-        self._link.call(api.UNLOCK_USER, api.UserRequest(user=name))
+        self._link.call(api.UNLOCK_USER, api.UserRequest(user=exact_name(name)))
 
     def purge(self) -> int:
         """Delete the credentials that have expired from disuse. Returns how many."""
@@ -186,6 +206,11 @@ class Client:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _name(name: str | int, ticket: str | None) -> str:
+    """With a ticket the account is settled already, and the name may be as a person typed it."""
+    return clean_name(name) if ticket and isinstance(name, str) else exact_name(name)
 
 
 def _parse(ticket: str | None) -> Bearer | None:

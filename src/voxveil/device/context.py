@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from voxveil.api.bearers import Bearer
-from voxveil.device.credentials import Wallet
+from voxveil.device.credentials import OWN_DATABASE, Wallet
 from voxveil.device.link import Link
 from voxveil.device.model_shelf import ModelShelf
 from voxveil.device.storage import Storage, entry_for
@@ -17,6 +17,7 @@ class Device:
     storage: Storage
     models: ModelShelf
     progress: Progress = no_progress
+    own_database: str | None = None  # the address of the database in the device's home
 
     def entry(self, kind: str, name: str, bearer: Bearer | None = None) -> str:
         """The storage entry for a name, which is its own on each server and application."""
@@ -24,4 +25,5 @@ class Device:
         return entry_for(kind, server, self.link.application_id(bearer), name)
 
     def wallet(self, name: str, bearer: Bearer | None = None) -> Wallet:
-        return Wallet(self.storage, self.entry("credentials", name, bearer))
+        address = OWN_DATABASE if self.link.address == self.own_database else self.link.address
+        return Wallet(self.storage, self.entry("credentials", name, bearer), address)

@@ -1,5 +1,10 @@
-"""What a device keeps for one name on one server."""
+"""What a device keeps for one name on one server.
 
+A copy of a database answers just as its original does. So a credential lists the addresses at
+which it has worked, and is dropped only once the store at each has erased it.
+"""
+
+from collections.abc import Collection
 from contextlib import AbstractContextManager
 from typing import Literal
 
@@ -12,7 +17,9 @@ from voxveil.errors import DamagedFileError, InvalidInputError, StorageError
 from voxveil.schemes.contract import Prover
 from voxveil.schemes.envelope import Binding, DeviceLogin
 
-_MOST_KEPT = 8
+# The address of the database in the device's own home, wherever that home is moved.
+OWN_DATABASE = ""
+_MOST_UNSTORED = 8
 
 
 class Credential(Message):
@@ -26,6 +33,9 @@ class Credential(Message):
     confirmed: bool = Field(
         default=False, description="Whether the server is known to have stored it."
     )
+    # A credential stored with no address is taken to be the home's own, which no server is.
+    held_at: frozenset[str] = frozenset({OWN_DATABASE})
+    erased_at: frozenset[str] = frozenset()
 
     def login(self, prover: Prover, binding: Binding) -> DeviceLogin:
         id_ = bytes.fromhex(self.id)
@@ -42,7 +52,9 @@ class _Stored(Message):
 class Wallet:
     """Usually one credential. After an enrolment whose reply was lost, the old and the new."""
 
-    def __init__(self, storage: Storage, entry: str) -> None:
+    def __init__(self, storage: Storage, entry: str, address: str = OWN_DATABASE) -> None:
+        """`address` is that of the store which the device is talking to."""
+        self.address = address
         self._storage = storage
         self._entry = entry
 
@@ -60,25 +72,48 @@ class Wallet:
         except InvalidInputError:
             raise StorageError("The credential comes from a newer Voxveil. Upgrade.") from None
 
+    def usable(self) -> list[Credential]:
+        """This store's own come first. What it has erased stays unused, even after a restore."""
+        live = (held for held in self.read() if self.address not in held.erased_at)
+        return sorted(live, key=lambda held: self.address not in held.held_at)
+
     def write(self, credentials: list[Credential]) -> None:
         if credentials:
-            # However many enrolments fail, they never push out a credential that has worked.
-            others = sorted(credentials[1:], key=lambda held: not held.confirmed)
-            kept = [credentials[0], *others][:_MOST_KEPT]
-            self._storage.write(self._entry, encode(_Stored(credentials=kept)))
+            self._storage.write(self._entry, encode(_Stored(credentials=credentials)))
         else:
             self._storage.remove(self._entry)
 
     def put_first(self, credential: Credential) -> None:
         self.write([credential, *(held for held in self.read() if held.id != credential.id)])
 
-    def drop(self, id_: str) -> None:
-        self.write([held for held in self.read() if held.id != id_])
+    def drop(self, ids: Collection[str]) -> None:
+        self.write([held for held in self.read() if held.id not in ids])
 
-    def forget(self, id_: str | None) -> None:
-        """Take the lock and drop one credential, or all of them without reading any."""
-        with self.lock():
-            if id_ is None:
-                self.write([])
-            else:
-                self.drop(id_)
+    def note_stored(self, credential: Credential) -> None:
+        """The store has shown that it holds this credential."""
+        changes = {"confirmed": True, "held_at": credential.held_at | {self.address}}
+        if (noted := credential.model_copy(update=changes)) != credential:
+            self.put_first(noted)
+
+    def note_erased(self, ids: Collection[str]) -> None:
+        """The store has erased these credentials. Its word counts for itself alone."""
+        here = {self.address}
+
+        def erased(held: Credential) -> Credential:
+            changes = {"held_at": held.held_at - here, "erased_at": held.erased_at | here}
+            return held.model_copy(update=changes)
+
+        before = self.read()
+        after = [erased(held) if held.id in ids else held for held in before]
+        if after != before:
+            self.write([held for held in after if held.held_at])
+
+    def prune(self, listed: Collection[str]) -> None:
+        """Drop the oldest of many enrolments that never reached the store, which lists the rest."""
+        unstored = [
+            held.id
+            for held in self.read()
+            if not held.confirmed and held.held_at == {self.address} and held.id not in listed
+        ]
+        if oldest := unstored[_MOST_UNSTORED:]:
+            self.drop(oldest)

@@ -1,9 +1,11 @@
 """A server in the same process."""
 
+import os
+
 from voxveil.api.bearers import EMBEDDED, Access, Bearer
 from voxveil.api.operation import Operation, Request, Response
 from voxveil.device.link import Link
-from voxveil.errors import UnauthorizedError
+from voxveil.errors import StorageError, UnauthorizedError
 from voxveil.modelfile import ModelFile
 from voxveil.schemes.login.score_range import SCORES
 from voxveil.schemes.registry import DEFAULT_LOGIN_SCHEME
@@ -17,6 +19,7 @@ class EmbeddedLink(Link):
     def __init__(self, server: Server, api_key: str | None = None) -> None:
         """With a key it speaks for that key's application, and otherwise for the built-in one."""
         self.server = server
+        self._process = os.getpid()
         self.address = server.database.address
         self._key = Bearer.parse(api_key) if api_key else None
         if self._key:
@@ -34,6 +37,11 @@ class EmbeddedLink(Link):
         request: Request,
         bearer: Bearer | None = None,
     ) -> Response:
+        if os.getpid() != self._process:
+            raise StorageError(
+                "This client's database connections belong to the process that made it. "
+                "Make a new Client after a fork."
+            )
         bearer = bearer or self._key
         caller = self.server.authenticate(bearer, operation.access) if bearer else EMBEDDED_CALLER
         return self.server.call(operation, caller, request)
@@ -50,4 +58,5 @@ class EmbeddedLink(Link):
             self.server.catalogue.allow_model(model)
 
     def close(self) -> None:
-        self.server.close()
+        if os.getpid() == self._process:  # a child would close its parent's connections
+            self.server.close()

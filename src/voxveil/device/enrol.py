@@ -6,7 +6,6 @@ from nacl.signing import SigningKey
 
 from voxveil.api import logins as api
 from voxveil.api.bearers import Bearer
-from voxveil.api.operation import Empty
 from voxveil.device.context import Device
 from voxveil.device.credentials import Credential, Wallet
 from voxveil.device.hearing import Recordings, hear_all
@@ -17,11 +16,12 @@ from voxveil.errors import (
     DamagedFileError,
     ModelError,
     ModelUnavailableError,
+    UnauthorizedError,
     VoxveilError,
 )
 from voxveil.models.contract import SpeakerModel
 from voxveil.models.enrolment import ENROLMENT_SECONDS, enrolment_probes
-from voxveil.schemes.envelope import ID_BYTES
+from voxveil.schemes.envelope import ID_BYTES, Replacement
 from voxveil.schemes.registry import login_scheme
 from voxveil.settings import PathLike
 
@@ -52,7 +52,11 @@ def enrol(
     link.introduce(scheme=scheme.name)
     ticket = ticket or new_ticket(link, name, "enroll")
     with wallet.lock():  # checked early too, so that nobody speaks in vain
-        _to_replace(device, wallet, ticket, replace)
+        old = _to_replace(device, wallet, ticket, replace)
+        plan = api.EnrollmentPlan(
+            user=name, scheme=scheme.name, model=model.card.identity, replaces=[c.id for c in old]
+        )
+        link.call(api.DESCRIBE_TICKET, api.DescribeRequest(enrolling=plan), ticket)
 
     speeches = hear_all(recordings, ENROLMENT_SECONDS + 2)
     shares = scheme.enroll(model, enrolment_probes(model, speeches))
@@ -63,16 +67,20 @@ def enrol(
         model_source=source,
         signing_seed=bytes(key := SigningKey.generate()),
         share=shares.device,
+        held_at=frozenset({wallet.address}),
     )
+    new = Replacement(ticket.digest, bytes.fromhex(credential.id), bytes(key.verify_key))
     with wallet.lock():
+        old = _to_replace(device, wallet, ticket, replace)
         request = api.EnrolmentRequest(
             user=name,
             device=credential.id,
             scheme=scheme.name,
             model=model.card.identity,
-            public_key=bytes(key.verify_key),
+            public_key=new.public_key,
             secret=shares.server,
-            replaces=_to_replace(device, wallet, ticket, replace),
+            replaces=[held.id for held in old],
+            signatures=[new.sign(held.signing_seed) for held in old],
             label=label,
             consent=consent or api.Consent(),
         )
@@ -93,22 +101,22 @@ def _load(device: Device, source: str) -> SpeakerModel:
         ) from None
 
 
-def _to_replace(device: Device, wallet: Wallet, ticket: Bearer, replace: bool) -> list[str]:
+def _to_replace(device: Device, wallet: Wallet, ticket: Bearer, replace: bool) -> list[Credential]:
     """This device's credentials that the server still honours. A half-made one always goes."""
-    details = device.link.call(api.DESCRIBE_TICKET, Empty(), ticket)
+    details = device.link.call(api.DESCRIBE_TICKET, api.DescribeRequest(), ticket)
     try:
         live = [held for held in wallet.read() if held.id in details.devices]
     except DamagedFileError:
         if not replace:
             raise
-        wallet.write([])
-        live = []
-    if not replace and any(held.confirmed for held in live):
+        return []
+    wallet.prune(details.devices)
+    if not replace and any(held.confirmed and held in live for held in wallet.usable()):
         raise ConflictError(
             f"{details.user} is already enrolled on this device. "
             "To enrol again, use --replace (replace=True in Python)."
         )
-    return [held.id for held in live]
+    return live
 
 
 def _register(
@@ -119,12 +127,16 @@ def _register(
     ticket: Bearer,
 ) -> None:
     # Saved first: if the reply is lost, the device holds whichever credential the server has.
-    wallet.put_first(credential)
+    try:
+        wallet.put_first(credential)
+    except DamagedFileError:  # only an order to replace it gets this far
+        wallet.write([credential])
     try:
         device.link.call(api.ENROLL, request, ticket)
     except VoxveilError as error:
-        if error.status < 500:
-            wallet.drop(credential.id)
+        # The ticket may have been spent by this very request, if a proxy sent it twice.
+        if error.status < 500 and not isinstance(error, UnauthorizedError):
+            wallet.drop([credential.id])
         raise
-    kept = [held for held in wallet.read()[1:] if held.id not in request.replaces]
-    wallet.write([credential.model_copy(update={"confirmed": True}), *kept])
+    wallet.note_stored(credential)
+    wallet.note_erased(request.replaces)

@@ -1,7 +1,8 @@
 """A server across a network."""
 
+import os
 import ssl
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import httpx
@@ -11,7 +12,7 @@ from voxveil.api.operation import Operation, Request, Response, decode, encode, 
 from voxveil.api.problems import Problem
 from voxveil.device.link import Link
 from voxveil.errors import InvalidInputError, UnauthorizedError, UnavailableError
-from voxveil.hosts import is_loopback
+from voxveil.hosts import LOOPBACK_NAMES, is_loopback
 from voxveil.modelfile import ModelFile
 
 _TIMEOUT = httpx.Timeout(120, connect=5)
@@ -24,17 +25,20 @@ class HttpLink(Link):
         url = _checked_url(server)
         self.server_name = url.raw_host.decode()
         self._origin = f"{url.scheme}://{url.netloc.decode()}"
-        self.address = self._origin + url.path.rstrip("/")
+        place = url.copy_with(host="localhost") if url.host in LOOPBACK_NAMES else url
+        self.address = f"{url.scheme}://{place.netloc.decode()}{url.path.rstrip('/')}"
         self._url_of = cache(lambda path: url.copy_with(path=url.path.rstrip("/") + path))
         self._key = Bearer.parse(api_key) if api_key else None
+        self._new_client = partial(
+            httpx.Client,
+            timeout=_TIMEOUT,
+            limits=_LIMITS,
+            verify=_tls_context(url, ca_file),
+            # A proxy from the environment would carry plain HTTP off this machine.
+            trust_env=not is_loopback(self.server_name),
+        )
         try:
-            self._http = httpx.Client(
-                timeout=_TIMEOUT,
-                limits=_LIMITS,
-                verify=_tls_context(url, ca_file),
-                # A proxy from the environment would carry plain HTTP off this machine.
-                trust_env=not is_loopback(self.server_name),
-            )
+            self._connections = os.getpid(), self._new_client()
         except (ImportError, ValueError) as error:
             raise InvalidInputError(
                 "Cannot use the proxy that ALL_PROXY or HTTPS_PROXY names. It must be http, "
@@ -79,6 +83,13 @@ class HttpLink(Link):
 
     def close(self) -> None:
         self._http.close()
+
+    @property
+    def _http(self) -> httpx.Client:
+        """This process's own. On its parent's connections a child would get others' replies."""
+        if self._connections[0] != os.getpid():
+            self._connections = os.getpid(), self._new_client()
+        return self._connections[1]
 
     def _or_key(self, bearer: Bearer | None) -> Bearer:
         if chosen := bearer or self._key:

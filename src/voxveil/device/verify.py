@@ -7,7 +7,6 @@ from functools import cache
 
 from voxveil.api import logins as api
 from voxveil.api.bearers import Bearer
-from voxveil.api.operation import Empty
 from voxveil.arrays import Floats
 from voxveil.audio.microphone import Microphone
 from voxveil.device.context import Device
@@ -15,11 +14,14 @@ from voxveil.device.credentials import Credential, Wallet
 from voxveil.device.hearing import Audio, probe_of
 from voxveil.device.results import Verdict
 from voxveil.device.tickets import new_ticket
-from voxveil.errors import LockedError, NotFoundError, UnusableAudioError
+from voxveil.errors import LockedError, NotFoundError, StaleCounterError, UnusableAudioError
 from voxveil.models.contract import SpeakerModel
 from voxveil.schemes.envelope import Binding, DeviceLogin
 from voxveil.schemes.registry import login_scheme
 from voxveil.settings import PathLike
+
+# So that no server can use up a credential's counters.
+_MAX_CATCH_UP = 2**52
 
 
 def verify(
@@ -37,7 +39,7 @@ def verify(
     get_ticket = cache(lambda: ticket or new_ticket(device.link, name, "verify", nonce))
 
     verdict = Verdict("not_enrolled", "no_credential", f"{name} is not enrolled on this device.")
-    for credential in wallet.read():
+    for credential in wallet.usable():
         try:
             if isinstance(audio, Microphone | None):
                 _check_worth_speaking(device, credential, get_ticket())
@@ -53,7 +55,7 @@ def verify(
 
 def _check_worth_speaking(device: Device, credential: Credential, ticket: Bearer) -> None:
     """Asking also opens the connection, so that no handshake follows the last word."""
-    details = device.link.call(api.DESCRIBE_TICKET, Empty(), ticket)
+    details = device.link.call(api.DESCRIBE_TICKET, api.DescribeRequest(), ticket)
     if credential.id not in details.devices:
         raise NotFoundError(
             "The server has no such credential for this user: it has expired or was revoked, or "
@@ -74,14 +76,17 @@ def _attempt(
     link, scheme = device.link, login_scheme(credential.scheme)
     model = device.models.load(source or credential.model_source, credential.model)
 
+    def new_login(ticket: Bearer) -> DeviceLogin:
+        binding = Binding(scheme.suite(model.card), link.server_name, ticket.digest)
+        return credential.login(scheme.prover(model, credential.share), binding)
+
     def prepare() -> tuple[DeviceLogin, Bearer, Credential]:
         """All that needs no voice, so that it can be done while the person speaks."""
         link.introduce(scheme=scheme.name)
         ticket = get_ticket()
         with wallet.lock():
             counted = _with_next_counter(wallet, credential)
-        binding = Binding(scheme.suite(model.card), link.server_name, ticket.digest)
-        return credential.login(scheme.prover(model, credential.share), binding), ticket, counted
+        return new_login(ticket), ticket, counted
 
     with ThreadPoolExecutor(1) as meanwhile:
         prepared = meanwhile.submit(prepare)
@@ -92,20 +97,25 @@ def _attempt(
     with wallet.lock():  # so that counters reach the server in order
         if credential not in wallet.read():  # another login has come between
             credential = _with_next_counter(wallet, credential)
-        challenge = link.call(api.START_LOGIN, login.start(probe, credential.counter), ticket)
+        try:
+            challenge = link.call(api.START_LOGIN, login.start(probe, credential.counter), ticket)
+        except StaleCounterError as error:  # a copy of this device, or a faster clock, got ahead
+            credential = _with_next_counter(wallet, credential, error.last_counter)
+            login = new_login(ticket)
+            challenge = link.call(api.START_LOGIN, login.start(probe, credential.counter), ticket)
         decision = link.call(api.FINISH_LOGIN, login.finish(challenge), ticket)
-        if not credential.confirmed:
-            wallet.put_first(credential.model_copy(update={"confirmed": True}))
+        wallet.note_stored(credential)
     if decision.accepted:
         return Verdict("accepted", token=decision.token, caveat=scheme.caveat)
     return Verdict("rejected", "no_match", "The voice does not match.", caveat=scheme.caveat)
 
 
-def _with_next_counter(wallet: Wallet, credential: Credential) -> Credential:
+def _with_next_counter(wallet: Wallet, credential: Credential, above: int = 0) -> Credential:
     """Following the clock lets a device restored from a backup catch up by itself."""
     for held in wallet.read():
         if held.id == credential.id:
-            counter = max(held.counter + 1, time.time_ns() // 1_000_000)
+            last = max(held.counter, min(above, _MAX_CATCH_UP))
+            counter = max(last + 1, time.time_ns() // 1_000_000)
             wallet.put_first(counted := held.model_copy(update={"counter": counter}))
             return counted
     raise NotFoundError("The credential was deleted or replaced during this login.")

@@ -3,6 +3,8 @@
 1. device: credential id, counter, commitment, signature
 2. server: challenge
 3. device: response, signature
+
+The same key signs the order to replace its credential.
 """
 
 from dataclasses import dataclass
@@ -11,7 +13,7 @@ from nacl.exceptions import BadSignatureError
 from nacl.signing import SigningKey, VerifyKey
 
 from voxveil.arrays import Floats
-from voxveil.errors import ProtocolError
+from voxveil.errors import ProtocolError, StaleCounterError
 from voxveil.framing import pack
 from voxveil.schemes.contract import Prover, Verifier
 
@@ -126,8 +128,10 @@ class ServerLogin:
                 "The login's signature is wrong: it was made with another key, model or ticket, "
                 "or for a host name that the server was not given with --name."
             )
-        if not last_counter < start.counter <= _MAX_COUNTER:
-            raise ProtocolError("The login's counter has been used before.")
+        if start.counter <= last_counter:
+            raise StaleCounterError(last_counter)
+        if start.counter > _MAX_COUNTER:
+            raise ProtocolError("The login's counter is too large.")
         challenge = self._verifier.challenge(start.commitment)
         self._challenged = Challenged(start, server_name, challenge)
         return self._challenged
@@ -146,8 +150,32 @@ class ServerLogin:
     def _signed(self, server_name: str, message: bytes, step: bytes, *earlier: bytes) -> bool:
         body, signature = message[:-_SIGNATURE_BYTES], message[-_SIGNATURE_BYTES:]
         text = Binding(self._suite, server_name, self._context).signed_text(step, *earlier, body)
-        try:
-            self._key.verify(text, signature.ljust(_SIGNATURE_BYTES))
-        except BadSignatureError:
-            return False
-        return True
+        return _holds(self._key, text, signature)
+
+
+@dataclass(frozen=True)
+class Replacement:
+    """A new credential, to which an old one gives way by signing it."""
+
+    context: bytes
+    credential_id: bytes
+    public_key: bytes
+
+    def sign(self, old_signing_seed: bytes) -> bytes:
+        return SigningKey(old_signing_seed).sign(self._text()).signature
+
+    def is_signed(self, old_public_key: bytes, signature: bytes) -> bool:
+        return _holds(VerifyKey(old_public_key), self._text(), signature)
+
+    def _text(self) -> bytes:
+        return pack(b"replace", self.context, self.credential_id, self.public_key)
+
+
+def _holds(key: VerifyKey, text: bytes, signature: bytes) -> bool:
+    if len(signature) != _SIGNATURE_BYTES:
+        return False
+    try:
+        key.verify(text, signature)
+    except BadSignatureError:
+        return False
+    return True

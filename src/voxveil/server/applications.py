@@ -72,11 +72,6 @@ class Applications:
             row = _change_origins(connection, name, origins, remove=False)
             return name, _add_key(connection, Bearer.new(Kind.KEY, row.id))
 
-    def create_gallery_token(self, application_id: str, gallery: str) -> Bearer:
-        with self._database.write() as connection:
-            token = Bearer.new(Kind.GALLERY_TOKEN, application_id)
-            return _add_key(connection, token, gallery=gallery)
-
     def issue_gallery_token(self, caller: Caller, gallery: str) -> Bearer:
         token = Bearer.new(Kind.GALLERY_TOKEN, caller.application_id)
         issuer = caller.key_digest or token.digest  # in embedded use it depends on no key

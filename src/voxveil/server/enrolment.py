@@ -7,13 +7,16 @@ from sqlalchemy.exc import IntegrityError
 
 from voxveil.api import logins as api
 from voxveil.api.operation import Empty
-from voxveil.errors import ConflictError, ModelError, ProtocolError
+from voxveil.errors import ConflictError, ModelError, NotAllowedError, ProtocolError
+from voxveil.modelfile import ModelFile
+from voxveil.schemes.contract import LoginScheme
+from voxveil.schemes.envelope import Replacement
 from voxveil.schemes.login.group import is_valid
 from voxveil.schemes.registry import DEFAULT_LOGIN_SCHEME
 from voxveil.server import trail
 from voxveil.server.callers import Caller, handles
 from voxveil.server.catalogue import Catalogue
-from voxveil.server.lockout import Failures
+from voxveil.server.lockout import Failures, current_failures
 from voxveil.server.policy import Policy
 from voxveil.server.store.credentials import (
     add_credential,
@@ -37,19 +40,22 @@ class Enrolments:
         self._policy = policy
 
     @handles(api.DESCRIBE_TICKET)
-    def describe(self, caller: Caller, request: Empty) -> api.TicketDetails:
+    def describe(self, caller: Caller, request: api.DescribeRequest) -> api.TicketDetails:
         ticket, now = unspent_ticket(caller), time.time()
         with self._database.read() as connection:
             user = find_user(connection, caller.application_id, ticket.user_name, lock=False)
             held = credentials_of(connection, user) if user else []
-        failures = Failures.from_columns(user.failures, user.failure_times) if user else Failures()
+        if plan := request.enrolling:
+            unspent_ticket(caller, "enroll", plan.user)
+            self._scheme_and_model(caller, plan)
+            self._make_room(held, plan, now)
         cards = self._catalogue.cards(caller.application_id)
         return api.TicketDetails(
             application_id=caller.application_id,
             user=ticket.user_name,
             purpose=ticket.purpose,
             devices=[row.id.hex() for row in held if not self._policy.is_idle(row.last_used, now)],
-            retry_after=failures.retry_after(now, self._policy),
+            retry_after=self._retry_after(user, now) if user else 0,
             models=[card for card in cards if card.threshold is not None],
         )
 
@@ -62,10 +68,12 @@ class Enrolments:
             with self._database.write() as connection:
                 user = self._user_for(connection, caller, request.user)
                 spend(connection, ticket)
-                replaced = _make_room(credentials_of(connection, user), request)
-                erase_credentials(connection, self._slots, replaced)
-                for old in replaced:
-                    trail.record(connection, caller, "replaced", user.id, old.id)
+                replaced, expired = self._make_room(credentials_of(connection, user), request, now)
+                _check_signatures(replaced, request, ticket)
+                erase_credentials(connection, self._slots, replaced + expired)
+                for old in replaced + expired:
+                    why: trail.EventName = "replaced" if old in replaced else "expired"
+                    trail.record(connection, caller, why, user.id, old.id)
                 add_credential(
                     connection,
                     self._slots,
@@ -85,19 +93,52 @@ class Enrolments:
                 trail.record(connection, caller, "enrolled", user.id, id_)
         except IntegrityError:
             raise ConflictError("That credential id is taken. Draw a new one.") from None
-        if replaced:
+        if replaced or expired:
             self._database.scrub()
         return Empty()
 
+    def _retry_after(self, user: AnyRow, now: float) -> int:
+        failures = Failures.of(user)
+        if failures.as_of(now) != failures:  # a device that is told to wait starts no login
+            with self._database.write() as connection:
+                if locked := find_user(connection, user.application_id, user.name):
+                    failures = current_failures(connection, locked, now)
+        return failures.retry_after(now, self._policy)
+
     def _admit(self, caller: Caller, request: api.EnrolmentRequest) -> bytes:
-        scheme = self._catalogue.login_scheme(request.scheme)
-        calibrated = self._catalogue.calibrated_cards(caller.application_id).get(request.model)
-        model, _ = self._catalogue.model(request.model, calibrated)
-        if model.card.kind != scheme.model_kind:
-            raise ModelError(f"The scheme {scheme.name} does not work with {model.card.name}.")
+        scheme, model = self._scheme_and_model(caller, request)
         if not is_valid(request.public_key):
             raise ProtocolError("The public key is not a valid Ed25519 key.")
         return scheme.admit(model, request.secret)
+
+    def _scheme_and_model(
+        self, caller: Caller, plan: api.EnrollmentPlan
+    ) -> tuple[LoginScheme, ModelFile]:
+        scheme = self._catalogue.login_scheme(plan.scheme)
+        calibrated = self._catalogue.calibrated_cards(caller.application_id).get(plan.model)
+        model, _ = self._catalogue.model(plan.model, calibrated)
+        if model.card.kind != scheme.model_kind:
+            raise ModelError(f"The scheme {scheme.name} does not work with {model.card.name}.")
+        return scheme, model
+
+    def _make_room(
+        self, held: list[AnyRow], plan: api.EnrollmentPlan, now: float
+    ) -> tuple[list[AnyRow], list[AnyRow]]:
+        """The credentials that the new one replaces, and the expired ones whose place it needs."""
+        if plan.scheme != DEFAULT_LOGIN_SCHEME and any(row.scheme != plan.scheme for row in held):
+            raise ConflictError(
+                f"{plan.user} is enrolled under another scheme, and is never downgraded to "
+                f"{plan.scheme}. Use another name, or delete this one first."
+            )
+        replaced = [row for row in held if row.id.hex() in plan.replaces]
+        others = sorted((row for row in held if row not in replaced), key=lambda row: row.last_used)
+        in_the_way = others[: max(0, len(others) + 1 - api.MAX_DEVICES)]
+        if not all(self._policy.is_idle(row.last_used, now) for row in in_the_way):
+            raise ConflictError(
+                f"A user can have {api.MAX_DEVICES} devices. Have one revoked first: the one "
+                f"unused for longest is {others[0].id.hex()} (`voxveil delete NAME --device ID`)."
+            )
+        return replaced, in_the_way
 
     def _user_for(self, connection: Connection, caller: Caller, name: str) -> AnyRow:
         """The user's row, made if it is new, and locked either way."""
@@ -108,14 +149,15 @@ class Enrolments:
         return find_user(connection, caller.application_id, name)
 
 
-def _make_room(held: list[AnyRow], request: api.EnrolmentRequest) -> list[AnyRow]:
-    """The credentials that the new one replaces, if the user may have it at all."""
-    if request.scheme != DEFAULT_LOGIN_SCHEME and any(row.scheme != request.scheme for row in held):
-        raise ConflictError(
-            f"{request.user} is enrolled under another scheme, and is never downgraded to "
-            f"{request.scheme}. Use another name, or delete this one first."
-        )
-    replaced = [row for row in held if row.id.hex() in request.replaces]
-    if len(held) - len(replaced) >= api.MAX_DEVICES:
-        raise ConflictError(f"A user can have {api.MAX_DEVICES} devices. Revoke one first.")
-    return replaced
+def _check_signatures(
+    replaced: list[AnyRow], request: api.EnrolmentRequest, ticket: AnyRow
+) -> None:
+    """A ticket alone ends no credential, since it can read all the user's ids."""
+    new = Replacement(ticket.digest, bytes.fromhex(request.device), request.public_key)
+    signatures = dict(zip(request.replaces, request.signatures, strict=False))
+    for old in replaced:
+        if not new.is_signed(old.public_key, signatures.get(old.id.hex(), b"")):
+            raise NotAllowedError(
+                "Replacing a credential needs that credential's signature. "
+                "Upgrade the device's Voxveil, or have the old credential revoked."
+            )

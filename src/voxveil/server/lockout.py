@@ -4,7 +4,13 @@ import math
 import struct
 from dataclasses import dataclass
 
-from voxveil.server.policy import Policy
+from sqlalchemy import Connection, bindparam, update
+
+from voxveil.server.policy import CLOCK_SKEW_SECONDS, Policy
+from voxveil.server.store.database import AnyRow
+from voxveil.server.store.tables import users
+
+_UPDATE_USER = update(users).where(users.c.id == bindparam("user"))
 
 
 @dataclass(frozen=True)
@@ -15,12 +21,18 @@ class Failures:
     times: tuple[float, ...] = ()
 
     @classmethod
-    def from_columns(cls, failures: int, failure_times: bytes) -> "Failures":
-        return cls(failures, struct.unpack(f"<{len(failure_times) // 8}d", failure_times))
+    def of(cls, user: AnyRow) -> "Failures":
+        packed = user.failure_times
+        return cls(user.failures, struct.unpack(f"<{len(packed) // 8}d", packed))
 
     def columns(self) -> dict[str, int | bytes]:
         packed = struct.pack(f"<{len(self.times)}d", *self.times)
         return {"failures": self.in_a_row, "failure_times": packed}
+
+    def as_of(self, now: float) -> "Failures":
+        """Failures dated in the future, by a clock that was wrong, count as happening now."""
+        times = (now if time > now + CLOCK_SKEW_SECONDS else time for time in self.times)
+        return Failures(self.in_a_row, tuple(times))
 
     def recent(self, now: float, policy: Policy) -> list[float]:
         return [time for time in self.times if time > now - policy.budget_seconds]
@@ -44,3 +56,15 @@ class Failures:
         if charged_at in times:
             times.remove(charged_at)
         return Failures(0, tuple(times))
+
+
+def store_failures(connection: Connection, user: AnyRow, failures: Failures) -> None:
+    connection.execute(_UPDATE_USER, {"user": user.id, **failures.columns()})
+
+
+def current_failures(connection: Connection, user: AnyRow, now: float) -> Failures:
+    """For a locked row. Corrected dates are stored, or the wait would never begin to run."""
+    stored = Failures.of(user)
+    if (failures := stored.as_of(now)) != stored:
+        store_failures(connection, user, failures)
+    return failures

@@ -10,16 +10,15 @@ from voxveil.schemes.envelope import Challenged, ServerLogin, Start
 from voxveil.server import trail
 from voxveil.server.callers import Caller, handles
 from voxveil.server.catalogue import Catalogue
-from voxveil.server.lockout import Failures
+from voxveil.server.lockout import Failures, current_failures, store_failures
 from voxveil.server.policy import Policy
 from voxveil.server.signing import Signer
 from voxveil.server.store.credentials import credential_for_login, find_user, open_secret
 from voxveil.server.store.database import AnyRow, Database
 from voxveil.server.store.key_slots import KeySlots
-from voxveil.server.store.tables import credentials, users
+from voxveil.server.store.tables import credentials
 from voxveil.server.tickets import hold_challenge, spend, unspent_ticket
 
-_UPDATE_USER = update(users).where(users.c.id == bindparam("user"))
 _UPDATE_CREDENTIAL = update(credentials).where(credentials.c.id == bindparam("credential"))
 
 
@@ -47,20 +46,19 @@ class Logins:
             now = time.time()
             if policy.is_idle(credential.last_used, now):
                 raise NotFoundError("The credential has expired from disuse. Enrol again.")
-            failures = Failures.from_columns(user.failures, user.failure_times)
-            if wait := failures.retry_after(now, policy):
-                raise LockedError.lasting(wait)
-            login = self._login(ticket, credential).start(
-                start, server_names=policy.server_names, last_counter=credential.counter
-            )
-            hold_challenge(connection, ticket, login, now)
-            charged = failures.charged(now, policy)
-            connection.execute(_UPDATE_USER, {"user": user.id, **charged.columns()})
-            connection.execute(
-                _UPDATE_CREDENTIAL, {"credential": credential.id, "counter": start.counter}
-            )
-            trail.record(connection, caller, "attempted", user.id, credential.id)
-        return login.challenge
+            failures = current_failures(connection, user, now)
+            if not (wait := failures.retry_after(now, policy)):
+                login = self._login(ticket, credential).start(
+                    start, server_names=policy.server_names, last_counter=credential.counter
+                )
+                hold_challenge(connection, ticket, login, now)
+                store_failures(connection, user, failures.charged(now, policy))
+                connection.execute(
+                    _UPDATE_CREDENTIAL, {"credential": credential.id, "counter": start.counter}
+                )
+                trail.record(connection, caller, "attempted", user.id, credential.id)
+                return login.challenge
+        raise LockedError.lasting(wait)  # after the commit, which keeps any corrected dates
 
     @handles(api.FINISH_LOGIN)
     def finish(self, caller: Caller, message: bytes) -> api.Decision:
@@ -111,13 +109,12 @@ class Logins:
         charged_at: float,
         accepted: bool,
     ) -> None:
-        failures, now = Failures.from_columns(user.failures, user.failure_times), time.time()
+        failures, now = Failures.of(user), time.time()
         trail.record(
             connection, caller, "accepted" if accepted else "rejected", user.id, credential.id
         )
         if accepted:
-            refunded = failures.refunded(charged_at)
-            connection.execute(_UPDATE_USER, {"user": user.id, **refunded.columns()})
+            store_failures(connection, user, failures.refunded(charged_at))
             used = max(now, credential.last_used)  # a slow clock must not age it
             connection.execute(_UPDATE_CREDENTIAL, {"credential": credential.id, "last_used": used})
         elif failures.retry_after(now, self._policy):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from voxveil.api.bearers import EMBEDDED
 
 DAY = 86400
+CLOCK_SKEW_SECONDS = 60  # between replicas
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,10 @@ from voxveil.errors import UnauthorizedError
 from voxveil.schemes.envelope import Challenged
 from voxveil.server.applications import unless_revoked
 from voxveil.server.callers import Caller, handles
-from voxveil.server.policy import Policy
+from voxveil.server.policy import CLOCK_SKEW_SECONDS, Policy
 from voxveil.server.store.database import AnyRow, Database
 from voxveil.server.store.tables import applications, tickets
 
-_CLOCK_SKEW_SECONDS = 60
 _SWEEP_SECONDS = 60
 
 _THIS = tickets.c.digest == bindparam("ticket")
@@ -50,7 +49,8 @@ class Tickets:
             connection.execute(_INSERT, row)
             if abs(now - self._last_sweep) > _SWEEP_SECONDS:
                 self._last_sweep = now
-                stale = tickets.c.valid_from < now - self._policy.ticket_seconds
+                life = self._policy.ticket_seconds
+                stale = ~tickets.c.valid_from.between(now - life, now + life)
                 connection.execute(delete(tickets).where(stale))
         return api.Ticket(ticket=bearer.text, expires_in=self._policy.ticket_seconds)
 
@@ -59,7 +59,7 @@ class Tickets:
         for row in self._database.rows(_FIND, {"ticket": bearer.digest}):
             life = policy.ticket_seconds if row.challenge is None else policy.challenge_seconds
             # The lower bound keeps a clock that was set back from stretching its life.
-            if -_CLOCK_SKEW_SECONDS < time.time() - row.valid_from < life:
+            if -CLOCK_SKEW_SECONDS < time.time() - row.valid_from < life:
                 return Caller(Kind.TICKET, row.application_id, row.name, ticket=row)
         raise _no_good()
 

@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 
-from sqlalchemy import Connection, delete, select, update
+from sqlalchemy import Connection, delete, select
 
 from voxveil.api import users as api
 from voxveil.api.logins import Consent
@@ -11,7 +11,7 @@ from voxveil.api.operation import Empty
 from voxveil.errors import NotFoundError
 from voxveil.server import trail
 from voxveil.server.callers import Caller, handles
-from voxveil.server.lockout import Failures
+from voxveil.server.lockout import Failures, store_failures
 from voxveil.server.policy import Policy
 from voxveil.server.store.credentials import credentials_of, erase_credentials, find_user
 from voxveil.server.store.database import AnyRow, Database
@@ -59,12 +59,12 @@ class Users:
     def unlock(self, caller: Caller, request: api.UserRequest) -> Empty:
         with self._database.write() as connection:
             user = _existing(connection, caller, request.user)
-            connection.execute(update(users).where(users.c.id == user.id), Failures().columns())
+            store_failures(connection, user, Failures())
             trail.record(connection, caller, "unlocked", user.id)
         return Empty()
 
     @handles(api.DELETE_USER)
-    def delete_user(self, caller: Caller, request: api.DeleteRequest) -> api.Removed:
+    def delete_user(self, caller: Caller, request: api.DeleteRequest) -> api.Deleted:
         ticket = caller.ticket and unspent_ticket(caller, "delete", request.user)
         with self._database.write() as connection:
             user = _existing(connection, caller, request.user)
@@ -76,7 +76,7 @@ class Users:
                 raise NotFoundError(f"{request.user} has no device {request.device}.")
             self._remove(connection, caller, user, chosen, "revoked", is_last=chosen == held)
         self._database.scrub()
-        return api.Removed(devices=len(chosen))
+        return api.Deleted(devices=len(chosen), ids=[row.id.hex() for row in chosen])
 
     @handles(api.PURGE)
     def purge(self, caller: Caller, request: Empty) -> api.Removed:
@@ -126,7 +126,8 @@ class Users:
             connection.execute(delete(tickets).where(own, tickets.c.user_name == user.name))
 
     def _describe(self, user: AnyRow, held: list[AnyRow]) -> api.User:
-        failures, now = Failures.from_columns(user.failures, user.failure_times), time.time()
+        now = time.time()
+        failures = Failures.of(user).as_of(now)
         devices = [
             api.Device(
                 id=row.id.hex(),

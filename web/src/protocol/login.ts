@@ -1,4 +1,4 @@
-/** The device's two signed messages. */
+/** What the device signs: a login's two messages, and the order to replace a credential. */
 
 import { numberToBytesLE } from "@noble/curves/utils.js";
 import { type Bytes, concat, pack, utf8 } from "./bytes.js";
@@ -35,4 +35,15 @@ export async function startLogin(
     start,
     finish: async (challenge) => signed("finish", prover.respond(challenge), start, challenge),
   };
+}
+
+/** An old credential gives way to a new one by signing its id and public key. */
+export async function signReplacement(
+  oldKey: CryptoKey,
+  context: Uint8Array,
+  id: Uint8Array,
+  publicKey: Uint8Array,
+): Promise<Uint8Array> {
+  const text = pack(utf8("replace"), context, id, publicKey);
+  return new Uint8Array(await crypto.subtle.sign("Ed25519", oldKey, text));
 }

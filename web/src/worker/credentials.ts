@@ -5,6 +5,10 @@ import { VoxveilError } from "../errors.js";
 const DATABASE = "voxveil";
 const STORE = "credentials";
 const FORMAT_VERSION = 1;
+// So that no server can use up a credential's counters.
+const MAX_CATCH_UP = 2 ** 52;
+// Stands for where a credential that was stored with no address came from.
+const UNKNOWN_ADDRESS = "";
 
 export interface Credential {
   id: string;
@@ -14,6 +18,8 @@ export interface Credential {
   points: Uint8Array;
   signingKey: CryptoKey;
   counter: number;
+  /** The servers at which it has worked. A copy of a server answers just as its original does. */
+  heldAt?: string[];
 }
 
 export function credentialsOf(account: string): Promise<Credential[]> {
@@ -29,19 +35,46 @@ export async function discard(id: string): Promise<void> {
 }
 
 /** Stores a new counter and returns it. The clock covers for one lost in a crash or a restore. */
-export async function nextCounter(id: string): Promise<number> {
-  let counter = Date.now();
+export async function nextCounter(id: string, above = 0): Promise<number> {
+  let counter = Math.max(Date.now(), Math.min(above, MAX_CATCH_UP) + 1);
+  await change(id, (credential) => {
+    counter = Math.max(counter, credential.counter + 1);
+    return { ...credential, counter };
+  });
+  return counter;
+}
+
+/** The server at this address has shown that it holds the credential. */
+export function noteStored(id: string, address: string): Promise<void> {
+  return change(id, (credential) => ({
+    ...credential,
+    heldAt: [...heldElsewhere(credential, address), address],
+  }));
+}
+
+/** The server at this address has erased the credential. Its word counts for itself alone. */
+export function noteErased(id: string, address: string): Promise<void> {
+  return change(id, (credential) => {
+    const heldAt = heldElsewhere(credential, address);
+    return heldAt.length ? { ...credential, heldAt } : undefined;
+  });
+}
+
+function heldElsewhere({ heldAt = [UNKNOWN_ADDRESS] }: Credential, address: string): string[] {
+  return heldAt.filter((other) => other !== address);
+}
+
+/** Stores what `edit` makes of a credential, or deletes it if that is nothing. */
+async function change(id: string, edit: (held: Credential) => Credential | undefined) {
   await transact((store) => {
     const request = store.get(id);
     request.onsuccess = () => {
-      const credential: Credential | undefined = request.result;
-      if (!credential) return;
-      counter = Math.max(counter, credential.counter + 1);
-      store.put({ ...credential, counter });
+      const edited = request.result && edit(request.result);
+      if (edited) store.put(edited);
+      else store.delete(id);
     };
     return request;
   });
-  return counter;
 }
 
 /** Resolves once the transaction has committed. */

@@ -3,15 +3,22 @@
 import { bytesToHex, hexToBytes, randomBytes } from "@noble/hashes/utils.js";
 import { VoxveilError } from "../errors.js";
 import type { Job, Status } from "../messages.js";
-import { startLogin } from "../protocol/login.js";
+import { signReplacement, startLogin } from "../protocol/login.js";
 import { ID_BYTES, parametersFor, SEED_BYTES } from "../protocol/parameters.js";
 import { drawMasks, Prover } from "../protocol/prover.js";
 import { quantiseTemplate } from "../protocol/quantise.js";
 import { encryptTemplate } from "../protocol/template.js";
-import { credentialsOf, discard, keep, nextCounter } from "./credentials.js";
+import {
+  credentialsOf,
+  discard,
+  keep,
+  nextCounter,
+  noteErased,
+  noteStored,
+} from "./credentials.js";
 import { listen, type Microphone } from "./listen.js";
 import { fetchManifest, loadModel, type Manifest } from "./model.js";
-import { Refusal, Server } from "./server.js";
+import { Refusal, Server, type TicketDetails } from "./server.js";
 
 /** The page, as a job sees it. */
 export interface Page {
@@ -22,6 +29,9 @@ export interface Page {
 
 export async function enroll(job: Job, page: Page): Promise<string> {
   const { server, details, account, manifest, parameters } = await prepare(job, page);
+  const plan = { user: details.user, model: manifest.identity };
+  const held = await honoured(account, details);
+  await server.check({ ...plan, replaces: held.map(({ id }) => id) }, page.signal);
   const keys = await newSigningKeys();
   const embedding = await hear(job, page, manifest);
 
@@ -31,17 +41,23 @@ export async function enroll(job: Job, page: Page): Promise<string> {
   const [id, model] = [bytesToHex(randomBytes(ID_BYTES)), manifest.identity];
   page.signal.throwIfAborted();
   await navigator.locks.request(`voxveil ${account}`, async () => {
-    const replaces = (await credentialsOf(account)).map((credential) => credential.id);
+    const old = await honoured(account, await server.describe(page.signal));
+    const [replaces, context] = [old.map((credential) => credential.id), await server.context()];
+    const signatures = await Promise.all(
+      old.map(({ signingKey }) => signReplacement(signingKey, context, hexToBytes(id), publicKey)),
+    );
     // Both old and new are kept until the server has answered. If its reply is lost, the next
     // login learns from the ticket which of them it holds.
-    await keep({ id, account, model, points, signingKey: keys.privateKey, counter: 0 });
+    const heldAt = [server.address];
+    await keep({ id, account, model, points, signingKey: keys.privateKey, counter: 0, heldAt });
     try {
-      await server.enroll({ user: details.user, device: id, model, publicKey, seed, replaces });
+      await server.enroll({ ...plan, device: id, publicKey, seed, replaces, signatures });
     } catch (error) {
-      if (error instanceof Refusal) await discard(id);
+      // The ticket may have been spent by this very request, as a browser can send one twice.
+      if (error instanceof Refusal && error.code !== "unauthorized") await discard(id);
       throw error;
     }
-    await Promise.all(replaces.map(discard));
+    await Promise.all(replaces.map((replaced) => noteErased(replaced, server.address)));
   });
   return id;
 }
@@ -52,8 +68,8 @@ export async function verify(job: Job, page: Page): Promise<string> {
     const retryAfter = details.retry_after;
     throw new VoxveilError("locked", "Too many failed attempts.", { retryAfter });
   }
-  const credential = (await credentialsOf(account)).find(
-    ({ id, model }) => details.devices.includes(id) && model === manifest.identity,
+  const credential = (await honoured(account, details)).find(
+    ({ model }) => model === manifest.identity,
   );
   if (!credential) {
     throw new VoxveilError(
@@ -66,24 +82,35 @@ export async function verify(job: Job, page: Page): Promise<string> {
   const context = await server.context();
   const binding = { suite: parameters.suite, serverName: server.name, context };
 
+  const newProver = () => new Prover(credential.points, parameters, drawMasks(parameters));
   let prover!: Prover;
   const probe = await hear(job, page, manifest, () => {
-    prover = new Prover(credential.points, parameters, drawMasks(parameters));
+    prover = newProver();
   });
-  // The server refuses a counter that arrives after a higher one, so tabs must take turns.
-  const { accepted, token } = await navigator.locks.request(`voxveil ${account}`, async () => {
-    const login = await startLogin(
-      prover,
-      signer,
-      binding,
-      probe,
-      await nextCounter(credential.id),
-    );
+  const attempt = async (prover: Prover, above?: number) => {
+    const counter = await nextCounter(credential.id, above);
+    const login = await startLogin(prover, signer, binding, probe, counter);
     page.signal.throwIfAborted();
     return server.finish(await login.finish(await server.start(login.start)));
+  };
+  // The server refuses a counter that arrives after a higher one, so tabs must take turns.
+  const { accepted, token } = await navigator.locks.request(`voxveil ${account}`, async () => {
+    if (!credential.heldAt?.includes(server.address)) {
+      await noteStored(credential.id, server.address);
+    }
+    return attempt(prover).catch((error) => {
+      // A copy of this profile, or a faster clock, has got ahead.
+      if (!(error instanceof Refusal) || error.lastCounter === undefined) throw error;
+      return attempt(newProver(), error.lastCounter);
+    });
   });
   if (accepted !== true || !token) throw new VoxveilError("rejected", "The voice did not match.");
   return token;
+}
+
+/** This browser's credentials that the server still honours. */
+async function honoured(account: string, { devices }: TicketDetails) {
+  return (await credentialsOf(account)).filter(({ id }) => devices.includes(id));
 }
 
 async function prepare(job: Job, page: Page) {

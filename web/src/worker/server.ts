@@ -4,6 +4,7 @@ import { VoxveilError } from "../errors.js";
 import { type Bytes, utf8 } from "../protocol/bytes.js";
 
 const TIMEOUT_MILLISECONDS = 20_000;
+const SCHEME = "zk-cosine";
 
 export interface TicketDetails {
   application_id: string;
@@ -15,17 +16,26 @@ export interface TicketDetails {
   models: { weights: string; front_end: string }[];
 }
 
-export interface Enrolment {
+/** What is known of an enrolment before anybody speaks. */
+export interface EnrollmentPlan {
   user: string;
-  device: string;
   model: string;
-  publicKey: Uint8Array;
-  seed: Uint8Array;
   replaces: string[];
 }
 
-/** The server's own no, after which it is certain that nothing was stored. */
-export class Refusal extends VoxveilError {}
+export interface Enrolment extends EnrollmentPlan {
+  device: string;
+  publicKey: Uint8Array;
+  seed: Uint8Array;
+  /** One by each credential in `replaces`. */
+  signatures: Uint8Array[];
+}
+
+/** The server's own no to this request. */
+export class Refusal extends VoxveilError {
+  /** Given if a login's counter was not above it. */
+  lastCounter: number | undefined;
+}
 
 export class Server {
   readonly #url: string;
@@ -41,6 +51,11 @@ export class Server {
     return new URL(this.#url).hostname.replace(/^\[|\]$/g, "");
   }
 
+  /** All that tells this server from a copy of it on the same host. */
+  get address(): string {
+    return new URL(this.#url).href;
+  }
+
   async context(): Promise<Uint8Array> {
     return new Uint8Array(await crypto.subtle.digest("SHA-256", utf8(this.#ticket)));
   }
@@ -49,9 +64,19 @@ export class Server {
     return json(await this.#post("/v1/tickets/describe", "{}", signal));
   }
 
-  async enroll({ publicKey, seed, ...rest }: Enrolment): Promise<void> {
-    const keys = { public_key: base64url(publicKey), secret: base64url(seed) };
-    const request = { ...rest, ...keys, scheme: "zk-cosine", label: "Browser" };
+  /** Throws what the enrolment would, and stores nothing. */
+  async check(plan: EnrollmentPlan, signal: AbortSignal): Promise<void> {
+    const request = { enrolling: { ...plan, scheme: SCHEME } };
+    await this.#post("/v1/tickets/describe", JSON.stringify(request), signal);
+  }
+
+  async enroll({ publicKey, seed, signatures, ...rest }: Enrolment): Promise<void> {
+    const binary = {
+      public_key: base64url(publicKey),
+      secret: base64url(seed),
+      signatures: signatures.map(base64url),
+    };
+    const request = { ...rest, ...binary, scheme: SCHEME, label: "Browser" };
     await this.#post("/v1/enrolments", JSON.stringify(request));
   }
 
@@ -84,10 +109,11 @@ export class Server {
       throw unreachable();
     }
     if (response.ok) return reply;
-    const { code, detail, retry_after } = json(reply);
+    const { code, detail, retry_after, last_counter } = json(reply);
     if (typeof code !== "string") throw unreachable();
     const Failure = response.status < 500 ? Refusal : VoxveilError;
-    throw new Failure(code, String(detail), { retryAfter: retry_after });
+    const failure = new Failure(code, String(detail), { retryAfter: retry_after });
+    throw Object.assign(failure, { lastCounter: last_counter });
   }
 }
 

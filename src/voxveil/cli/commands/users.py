@@ -7,7 +7,8 @@ import typer
 
 from voxveil.cli import options
 from voxveil.cli.connection import with_client
-from voxveil.cli.output import show, table
+from voxveil.cli.output import remark, show, table
+from voxveil.errors import NotFoundError, StorageError
 
 if TYPE_CHECKING:
     from voxveil import Client
@@ -53,9 +54,43 @@ def delete(
     as_json: options.Json = False,
 ) -> None:
     """Delete a user for good, or revoke one device."""
-    removed = client.delete(name, device=device, ticket=ticket)
+    try:
+        removed = client.delete(name, device=device, ticket=ticket)
+    except NotFoundError:
+        _remark_if_kept(client, name, device, ticket)
+        raise
     text = f"Revoked {device}." if device else f"Deleted {name}."
     show({"name": name, "devices": removed}, text, as_json=as_json)
+    _remark_if_kept(client, name, device, ticket)
+
+
+def _remark_if_kept(client: "Client", name: str, device: str | None, ticket: str | None) -> None:
+    try:
+        kept = any(device in (None, id_) for id_ in client.credentials(name, ticket=ticket))
+        why = "another database or server may still honour it"
+    except StorageError:
+        kept, why = device is None, "its file cannot be read"
+    if kept:
+        options = f" --device {device}" * bool(device)
+        remark(
+            f"This device keeps a credential for {name}, because {why}. If you are sure that it "
+            f"is not needed, run `voxveil forget NAME{options}` with the same settings."
+        )
+
+
+@commands.command()
+@with_client
+def forget(
+    client: "Client",
+    name: options.Name,
+    device: Annotated[str | None, typer.Option(help="Only the credential with this id.")] = None,
+    ticket: options.Ticket = None,
+    as_json: options.Json = False,
+) -> None:
+    """Erase this device's credentials for a name. No server is told."""
+    client.forget(name, device=device, ticket=ticket)
+    text = f"This device holds no credential {device or f'for {name}'}."
+    show({"name": name, "forgotten": True}, text, as_json=as_json)
 
 
 @commands.command()
@@ -99,7 +134,7 @@ def events(
 @with_client
 def ticket(
     client: "Client",
-    name: options.Name,
+    name: Annotated[str, typer.Argument(help="The user's id, exactly as it is stored.")],
     purpose: Annotated[Purpose, typer.Option("--for", help="What the ticket allows.")],
     nonce: options.Nonce = None,
     as_json: options.Json = False,

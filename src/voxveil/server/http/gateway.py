@@ -16,6 +16,7 @@ from voxveil.api.problems import PROBLEM, Problem
 from voxveil.errors import (
     LockedError,
     RateLimitedError,
+    StaleCounterError,
     StorageError,
     UnauthorizedError,
     VoxveilError,
@@ -132,4 +133,7 @@ def _refusal(error: VoxveilError) -> Response:
     if isinstance(error, StorageError):  # its text names hosts and paths, for the operator alone
         monitoring.log.error(detail)
         detail, wait = "The server cannot use its database or its key. Try again shortly.", 1
-    return problem_response(Problem.of(error.code, error.status, detail, wait))
+    problem = Problem.of(error.code, error.status, detail, wait)
+    if isinstance(error, StaleCounterError):
+        problem = problem.model_copy(update={"last_counter": error.last_counter})
+    return problem_response(problem)
