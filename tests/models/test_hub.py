@@ -19,7 +19,10 @@ from voxveil.models import hub
 from voxveil.models.loading import load_model
 
 NETWORK = tiny_network(dimension=256)
-ADDRESS = "/Wespeaker/wespeaker-voxceleb-resnet34-LM/resolve/main/voxceleb_resnet34_LM.onnx"
+ADDRESS = (
+    "/Wespeaker/wespeaker-voxceleb-resnet34-LM/resolve/f0c48c298fd835726c27956a5d617bad7115627e"
+    "/voxceleb_resnet34_LM.onnx"
+)
 
 
 class StandIn(BaseHTTPRequestHandler):
@@ -28,11 +31,12 @@ class StandIn(BaseHTTPRequestHandler):
     def do_GET(self):
         server = self.server
         server.requests.append(self.path)
+        server.bearers.append(self.headers["Authorization"])
         if server.fault == "hangs":
             server.done.wait()
         elif self.path == ADDRESS:
             self.send_response(403 if server.fault == "refuses" else 302)
-            self.send_header("Location", "/stored")
+            self.send_header("Location", f"http://localhost:{server.server_port}/stored")
             self.end_headers()
         else:
             self.send_response(200)
@@ -52,6 +56,8 @@ def server(tmp_path, monkeypatch):
     pinned = replace(hub.HUB_FILES["resnet34"], sha256=hashlib.sha256(NETWORK).hexdigest())
     with ThreadingHTTPServer(("127.0.0.1", 0), StandIn) as server:
         server.requests, server.fault, server.done = [], None, threading.Event()
+        server.bearers = []
+        monkeypatch.delenv("HF_TOKEN", raising=False)
         monkeypatch.setitem(hub.HUB_FILES, "resnet34", pinned)
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}/")
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
@@ -69,6 +75,26 @@ def test_a_model_is_downloaded_once(server):
     assert reports[-1] == ("Downloading resnet34", len(NETWORK), len(NETWORK))
     assert load_model("resnet34").card == RESNET34
     assert server.requests == [ADDRESS, "/stored"]
+
+
+def test_the_token_goes_to_the_hub_alone(server, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "hf_secret\n")
+    hub.fetch("resnet34")
+    assert server.bearers == ["Bearer hf_secret", None]
+
+
+def test_a_malformed_token_is_named_but_not_quoted(server, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "hf_sec\nret")
+    with pytest.raises(ModelUnavailableError, match="HF_TOKEN") as refusal:
+        hub.fetch("resnet34")
+    assert "hf_sec" not in str(refusal.value)
+
+
+def test_a_failure_advises_no_weaker_model(server):
+    server.fault = "refuses"
+    with pytest.raises(ModelUnavailableError) as refusal:
+        hub.fetch("resnet34")
+    assert "--model" not in str(refusal.value)
 
 
 def test_the_folder_comes_before_the_hub(server, tmp_path):

@@ -1,4 +1,4 @@
-"""The models on Hugging Face, each pinned by its hash.
+"""The models on Hugging Face, each pinned by its revision and its hash.
 
 One plain request fetches a file. The hub's own client retries for minutes when a network drops
 packets, and somebody is waiting here.
@@ -11,12 +11,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
-
 from voxveil.errors import ModelError, ModelUnavailableError, StorageError
 from voxveil.files import replacing
-from voxveil.modelfile import built_in_models
 from voxveil.progress import Progress, no_progress
+from voxveil.settings import user_cache_folder
 
 TIMEOUT_SECONDS = 5
 MAX_DOWNLOAD_BYTES = 64 << 20
@@ -26,23 +24,26 @@ MAX_ONNX_BYTES = 1 << 30
 @dataclass(frozen=True)
 class HubFile:
     repository: str
+    revision: str
     filename: str
     sha256: str
 
     @property
     def url(self) -> str:
         endpoint = os.environ.get("HF_ENDPOINT") or "https://huggingface.co"
-        return f"{endpoint.rstrip('/')}/{self.repository}/resolve/main/{self.filename}"
+        return f"{endpoint.rstrip('/')}/{self.repository}/resolve/{self.revision}/{self.filename}"
 
 
 HUB_FILES = {
     "campplus": HubFile(
         "csukuangfj/speaker-embedding-models",
+        "0743f301363dec56491a490f6d6cbc9d67f9a3bf",
         "3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx",
         "aa3cfc16963a10586a9393f5035d6d6b57e98d358b347f80c2a30bf4f00ceba2",
     ),
     "resnet34": HubFile(
         "Wespeaker/wespeaker-voxceleb-resnet34-LM",
+        "f0c48c298fd835726c27956a5d617bad7115627e",
         "voxceleb_resnet34_LM.onnx",
         "7bb2f06e9df17cdf1ef14ee8a15ab08ed28e8d0ef5054ee135741560df2ec068",
     ),
@@ -50,7 +51,7 @@ HUB_FILES = {
 
 
 def cache_folder() -> Path:
-    return platformdirs.user_cache_path("voxveil", appauthor=False) / "models"
+    return user_cache_folder() / "models"
 
 
 def downloaded_path(name: str) -> Path:
@@ -93,17 +94,19 @@ def _download(name: str, progress: Progress) -> Iterator[bytes]:
     import httpx
 
     url = HUB_FILES[name].url
+    # Uncompressed, so that the limit counts each piece before it can swell.
+    headers = {"Accept-Encoding": "identity"}
+    if token := os.environ.get("HF_TOKEN", "").strip():
+        if not (token.isascii() and token.isprintable()):  # httpx's refusal would quote it
+            raise _unavailable(name, "HF_TOKEN holds a character that no token has")
+        headers["Authorization"] = f"Bearer {token}"  # httpx drops it on a redirect elsewhere
     try:
-        # Uncompressed, so that the limit counts each piece before it can swell.
         with httpx.stream(
-            "GET",
-            url,
-            headers={"Accept-Encoding": "identity"},
-            follow_redirects=True,
-            timeout=TIMEOUT_SECONDS,
+            "GET", url, headers=headers, follow_redirects=True, timeout=TIMEOUT_SECONDS
         ) as reply:
             if not reply.is_success:
-                raise _unavailable(name, f"the hub answered with status {reply.status_code}")
+                hint = ", so check HF_TOKEN" if reply.status_code in (401, 429) else ""
+                raise _unavailable(name, f"the hub answered with status {reply.status_code}{hint}")
             total, done = int(reply.headers.get("Content-Length", MAX_DOWNLOAD_BYTES)), 0
             for chunk in reply.iter_raw():
                 done += len(chunk)
@@ -128,8 +131,6 @@ def _unavailable(name: str, cause: str) -> ModelUnavailableError:
         f"Fetch {file.filename} from the Hugging Face repository {file.repository} elsewhere, "
         f"save it as {name}.onnx, and set VOXVEIL_MODELS to its folder.",
     ]
-    if "ivector" in built_in_models():
-        ways.append("Choose the built-in, much less accurate model with `--model ivector`.")
     return ModelUnavailableError(
         "\n  - ".join([f"Cannot download the model {name}: {cause}. Ways forward:", *ways])
     )

@@ -17,7 +17,9 @@ BUILD_VERSION = 2
 
 def cached_network(digest: str, threads: int) -> Network | None:
     """The build of the file with this hash, if there is a sound one."""
-    return _checked(_cache_path(digest), threads)
+    with suppress(StorageError):  # this user may have no place for a cache
+        return _checked(_cache_path(digest), threads)
+    return None
 
 
 def built_network(path: Path, digest: str, threads: int) -> Network | None:
