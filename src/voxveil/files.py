@@ -3,14 +3,20 @@
 import errno
 import os
 import secrets
+import stat
+import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 from voxveil.errors import StorageError
 
+Result = TypeVar("Result")
+
+_IN_USE_SECONDS = 5 if sys.platform == "win32" else 0
 _REMEDIES: dict[int | None, str] = {
     errno.ENOSPC: " Free some space and try again.",
     errno.EDQUOT: " Free some of your quota and try again.",
@@ -48,8 +54,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             with open(partial, "xb", opener=open_private) as file:
                 yield file
                 file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
+                _sync(file.fileno())
+            when_free(lambda: partial.replace(path))
         except BaseException:
             partial.unlink(missing_ok=True)
             raise
@@ -59,6 +65,29 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_private(path: Path, data: bytes) -> None:
     with replacing(path) as file:
         file.write(data)
+
+
+def when_free(action: Callable[[], Result]) -> Result:
+    """Windows refuses to replace or remove a file that is open, and to open one meanwhile."""
+    deadline = time.monotonic() + _IN_USE_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(PermissionError):
+            return action()
+        time.sleep(0.01)
+    return action()
+
+
+def copy_access(file: BinaryIO, model: Path) -> None:
+    """Give a new file to those who can use `model`, so that root does not lock a service out.
+
+    From a folder it takes only the owner.
+    """
+    if sys.platform != "win32":
+        wanted = model.stat()
+        with suppress(PermissionError):  # the file then stays private
+            os.fchown(file.fileno(), wanted.st_uid if os.geteuid() == 0 else -1, wanted.st_gid)
+            if stat.S_ISREG(wanted.st_mode):
+                os.fchmod(file.fileno(), wanted.st_mode & 0o666)
 
 
 def try_writing(folder: Path, size: int) -> None:
@@ -73,10 +102,19 @@ def open_private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
+def _sync(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":  # where fsync leaves the data in the drive's cache
+        import fcntl
+
+        with suppress(OSError):  # network file systems lack it
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+
+
 def _sync_folder(folder: Path) -> None:
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _sync(descriptor)
         finally:
             os.close(descriptor)

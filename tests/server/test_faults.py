@@ -1,14 +1,17 @@
 """Crashes, restarts and races, against real processes."""
 
 import itertools
+import sqlite3
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing, contextmanager
 
 import httpx
+import psycopg
 import pytest
 
-from support.servers import Postgres, wait_until
+from support.servers import Postgres, pgbouncer, wait_until
 from support.voices import ManualLogin, echo_client, voice
 from voxveil.errors import (
     LockedError,
@@ -17,6 +20,7 @@ from voxveil.errors import (
     UnauthorizedError,
     UnavailableError,
 )
+from voxveil.server.store import engines
 
 
 def test_kill_9_loses_no_enrolment_and_no_charged_attempt(serve, database_url):
@@ -149,3 +153,45 @@ def test_replicas_that_start_together_agree(database_url):
     with echo_client(database=database_url) as client:
         assert len(client._link.server.slots.key_ids()) == 1
         assert all(client.verify(f"user-{number}", voice(number)) for number in range(4))
+
+
+@contextmanager
+def users_locked(url):
+    """Another program holds a lock that every change to a user needs."""
+    is_sqlite = url.startswith("sqlite")
+    other = sqlite3.connect(url.removeprefix("sqlite:///")) if is_sqlite else psycopg.connect(url)
+    with closing(other):
+        other.execute("BEGIN IMMEDIATE" if is_sqlite else "LOCK users")
+        yield
+
+
+def test_callers_behind_a_held_lock_share_one_wait(database_url, monkeypatch):
+    """Were they to wait in turn, or afresh once a thread was free, most would outlast the lock."""
+    with echo_client(database=database_url) as client, ThreadPoolExecutor(4) as threads:
+        client.enroll("alice", voice(1))
+        monkeypatch.setattr(engines, "WAIT_SECONDS", 3)
+        with users_locked(database_url):
+            calls = [threads.submit(client.unlock, "alice") for _ in range(20)]
+            wait(calls, timeout=4 * engines.WAIT_SECONDS)
+        for call in calls:
+            with pytest.raises(StorageError, match=r"locked\. Try again"):
+                call.result()
+        assert client.verify("alice", voice(1))
+
+
+def test_a_pooler_in_transaction_mode(postgres, tmp_path, monkeypatch):
+    direct = postgres.new_database()
+    with pgbouncer(direct, tmp_path) as pooled, echo_client(database=pooled) as client:
+        with psycopg.connect(pooled) as one, psycopg.connect(pooled) as other:
+            assert one.execute("SELECT 1").fetchone() == other.execute("SELECT 1").fetchone()
+        client.enroll("alice", voice(1))
+        assert all(client.verify("alice", voice(1)) for _ in range(8))  # psycopg prepares at five
+        with psycopg.connect(pooled) as one, psycopg.connect(pooled) as other:
+            for session in (one, other):
+                assert session.execute("SHOW lock_timeout").fetchone() == ("0",)
+
+        monkeypatch.setattr(engines, "WAIT_SECONDS", 0.2)
+        with users_locked(direct):
+            for call in (lambda: client.unlock("alice"), lambda: list(client.users())):
+                with pytest.raises(StorageError, match="locked"):
+                    call()

@@ -1,4 +1,4 @@
-"""Real servers for the tests: `voxveil serve` and PostgreSQL, both on loopback."""
+"""Real servers for the tests: `voxveil serve`, PostgreSQL and PgBouncer, all on loopback."""
 
 import contextlib
 import json
@@ -11,11 +11,12 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx
 import psycopg
 
-from support.environment import VOXVEIL
+from support.environment import VOXVEIL, require
 from voxveil import Client
 from voxveil.server.core import Server
 
@@ -146,3 +147,30 @@ class Postgres:
             stdout=subprocess.DEVNULL,
             check=True,
         )
+
+
+@contextlib.contextmanager
+def pgbouncer(url, folder):
+    """The database's URL through a pooler in transaction mode, with two sessions used in turn."""
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+    require(program, "PgBouncer")
+    direct, port = urlsplit(url), free_port()
+    (folder / "pgbouncer.ini").write_text(
+        f"[databases]\n* = host=127.0.0.1 port={direct.port} user=voxveil\n"
+        f"[pgbouncer]\nlisten_addr=127.0.0.1\nlisten_port={port}\nunix_socket_dir=\n"
+        "auth_type=any\npool_mode=transaction\ndefault_pool_size=2\nserver_round_robin=1\n"
+    )
+    user = ["--user", "nobody"] if os.geteuid() == 0 else []
+    process = subprocess.Popen([program, "--quiet", *user, folder / "pgbouncer.ini"])
+
+    def listens():
+        assert process.poll() is None
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    try:
+        wait_until(listens, "PgBouncer")
+        yield url.replace(f":{direct.port}/", f":{port}/")
+    finally:
+        process.kill()
+        process.wait()

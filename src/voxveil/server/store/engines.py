@@ -10,6 +10,7 @@ from sqlalchemy.exc import ArgumentError
 from voxveil.errors import InvalidInputError
 from voxveil.extras import needs_extra
 from voxveil.files import make_private_folder, storage_errors
+from voxveil.hosts import is_loopback
 
 POOL_SIZE = 16
 WAIT_SECONDS = 30
@@ -60,6 +61,11 @@ def address_of(url: URL) -> str:
     return f"postgresql://{host or ''}:{port or 5432}/{url.database or url.username or ''}"
 
 
+def is_remote(url: URL) -> bool:
+    host = str(url.query.get("host", url.host) or "/")
+    return not (host.startswith("/") or is_loopback(host))
+
+
 def _sqlite(url: URL) -> Engine:
     path = sqlite_file(url)
     if path is not None:
@@ -74,10 +80,14 @@ def _sqlite(url: URL) -> Engine:
         **_COMMON,
         **(_POOL if path else {"poolclass": StaticPool}),
     )
-    pragmas = "secure_delete=ON", "synchronous=FULL", "foreign_keys=ON", "temp_store=MEMORY"
-    _on_connect(engine, [f"PRAGMA {pragma}" for pragma in pragmas])
+    event.listen(engine, "connect", _set_pragmas)
     event.listen(engine, "handle_error", _keep_interrupted_connection)
     return engine
+
+
+def _set_pragmas(connection: Any, _record: object) -> None:
+    for pragma in "secure_delete=ON", "synchronous=FULL", "foreign_keys=ON", "temp_store=MEMORY":
+        connection.execute(f"PRAGMA {pragma}")
 
 
 def _keep_interrupted_connection(context: ExceptionContext) -> None:
@@ -90,13 +100,5 @@ def _postgres(url: URL) -> Engine:
     patience = {"connect_timeout": "5", "tcp_user_timeout": str(WAIT_SECONDS * 1000)}
     url = url.set(drivername="postgresql+psycopg", query={**patience, **url.query})
     with needs_extra("postgres"):
-        engine = create_engine(url, **_COMMON, **_POOL)
-    _on_connect(engine, [f"SET lock_timeout = '{WAIT_SECONDS}s'"])
-    return engine
-
-
-def _on_connect(engine: Engine, statements: list[str]) -> None:
-    @event.listens_for(engine, "connect")
-    def configure(connection: Any, _record: object) -> None:
-        for statement in statements:
-            connection.execute(statement)
+        # A pooler may give each transaction another session, so nothing is kept in one.
+        return create_engine(url, connect_args={"prepare_threshold": None}, **_COMMON, **_POOL)

@@ -15,8 +15,12 @@ def revisions() -> list[str]:
     return sorted(path.name.split("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
 
 
+def exists(connection: Connection) -> bool:
+    return inspect(connection).has_table(VERSION_TABLE)
+
+
 def is_current(connection: Connection) -> bool:
-    if not inspect(connection).has_table(VERSION_TABLE):
+    if not exists(connection):
         return False
     revision = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))  # noqa: S608
     known = revisions()

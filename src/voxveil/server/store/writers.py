@@ -7,13 +7,13 @@ that meets another process's checkpoint.
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from filelock import lock_descriptor, unlock_descriptor
 
-from voxveil.errors import StorageError
-from voxveil.files import open_private, storage_errors
+from voxveil.files import copy_access, open_private, storage_errors
 from voxveil.server.store.engines import WAIT_SECONDS
 
 _POLL_SECONDS = 0.0005
@@ -22,23 +22,41 @@ _POLL_SECONDS = 0.0005
 class Writers:
     def __init__(self, database: Path | None) -> None:
         """A database in memory has no other processes to wait for."""
-        self._path = database and Path(f"{database}.lock")
+        self._database = database
         self._threads = threading.Lock()
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
-        deadline = time.monotonic() + WAIT_SECONDS
-        with self._threads, ExitStack() as held:
-            if self._path:
-                with storage_errors("lock", self._path):
-                    file = held.enter_context(open(self._path, "ab", 0, opener=open_private))
-                    _lock(file.fileno(), deadline)
-                held.callback(unlock_descriptor, file.fileno())
-            yield
+    def turn(self, deadline: float | None = None) -> Iterator[None]:
+        """Raises TimeoutError at the deadline, which is a reading of the monotonic clock."""
+        deadline = deadline or time.monotonic() + WAIT_SECONDS
+        is_first = False
+        try:  # with no call between taking the lock and noting it, for Ctrl-C to fall into
+            if not (is_first := self._threads.acquire(timeout=max(deadline - time.monotonic(), 0))):
+                raise TimeoutError
+            with ExitStack() as held:
+                if self._database:
+                    path = Path(f"{self._database}.lock")
+                    with storage_errors("lock", path):
+                        descriptor = held.enter_context(_open(path, self._database)).fileno()
+                        is_locked = _lock(descriptor, deadline)
+                    if not is_locked:
+                        raise TimeoutError
+                    held.callback(unlock_descriptor, descriptor)
+                yield
+        finally:
+            if is_first:
+                self._threads.release()
 
 
-def _lock(descriptor: int, deadline: float) -> None:
+def _open(path: Path, database: Path) -> BinaryIO:
+    with suppress(FileExistsError), open(path, "xb", 0, opener=open_private) as new:
+        copy_access(new, database)
+    return open(path, "ab", 0, opener=open_private)
+
+
+def _lock(descriptor: int, deadline: float) -> bool:
     while not lock_descriptor(descriptor, blocking=False):
         if time.monotonic() > deadline:
-            raise StorageError("The database is locked. Try again when the other command ends.")
+            return False
         time.sleep(_POLL_SECONDS)
+    return True
