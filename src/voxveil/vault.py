@@ -6,21 +6,23 @@ a private file. Its id is a hash of it, and everything wrapped names the id.
 
 import hashlib
 import secrets
+from functools import cached_property
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from voxveil.errors import StorageError, WrappingKeyError
-from voxveil.files import storage_errors, write_private
+from voxveil.errors import InvalidInputError, StorageError, WrappingKeyError
+from voxveil.files import copy_access, replacing, storage_errors
+from voxveil.mounts import is_temporary
 from voxveil.settings import PathLike, default_key_folder, path_setting
+from voxveil.system_keyring import KeyringLockedError, SystemKeyring
 
 KEY_BYTES = 32
 _VERSION = b"\x01"
 _ID_BYTES = 8
 _HEADER_BYTES = len(_VERSION) + _ID_BYTES
 _NONCE_BYTES = 12
-_KEYRING_SERVICE = "voxveil"
 
 
 def seal(key: bytes, plain: bytes, label: bytes) -> bytes:
@@ -52,9 +54,10 @@ class Vault:
     def __init__(self) -> None:
         self._keys: dict[str, bytes] = {}
 
-    def create_key(self) -> str:
+    def create_key(self, *, for_lasting_data: bool = False, beside: str | None = None) -> str:
+        """`beside` names a key whose users must be able to read the new one too."""
         key = secrets.token_bytes(KEY_BYTES)
-        self._save(key)
+        self._save(key, for_lasting_data, beside)
         self._keys[_id_of(key)] = key
         return _id_of(key)
 
@@ -70,20 +73,25 @@ class Vault:
         """Raise WrappingKeyError unless the key is at hand."""
         self._key(key_id)
 
-    def back_up(self, key_id: str, folder: Path) -> Path:
-        """Write a key to a folder that VOXVEIL_KEYS can later name."""
-        return _write_key(self._key(key_id), folder)
+    def holds(self, key_id: str) -> bool:
+        """False if the key is missing or damaged. An error if that cannot be told."""
+        if key_id not in self._keys and (key := self._load(key_id)):
+            self._keys[key_id] = key
+        return key_id in self._keys
 
     def _key(self, key_id: str) -> bytes:
-        if key_id not in self._keys:
-            self._keys[key_id] = self._load(key_id)
+        if not self.holds(key_id):
+            raise WrappingKeyError(self._explain_missing(key_id))
         return self._keys[key_id]
 
-    def _save(self, key: bytes) -> None:
+    def _save(self, key: bytes, for_lasting_data: bool, beside: str | None) -> None:
         pass
 
-    def _load(self, key_id: str) -> bytes:
-        raise WrappingKeyError(f"The wrapping key {key_id} is missing.")
+    def _load(self, key_id: str) -> bytes | None:
+        return None
+
+    def _explain_missing(self, key_id: str) -> str:
+        return f"The wrapping key {key_id} is missing."
 
 
 class MachineVault(Vault):
@@ -91,69 +99,91 @@ class MachineVault(Vault):
 
     def __init__(self, home: Path, folder: PathLike | None = None) -> None:
         super().__init__()
-        named = path_setting("KEYS", folder)
         self._home = home
-        self._folder = named or default_key_folder()
-        self._uses_keyring = named is None
+        self._named = path_setting("KEYS", folder)
+        self._keyring = None if self._named else SystemKeyring()
 
-    def _save(self, key: bytes) -> None:
-        if self._uses_keyring and _keyring_save(key):
+    def back_up(self, key_id: str, folder: Path) -> Path:
+        """Write a key to a folder that VOXVEIL_KEYS can later name."""
+        return _write_key(self._key(key_id), folder)
+
+    def move(self, key_id: str, folder: Path) -> Path:
+        """Remove a key from this machine's keys, once its copy in the folder is on disk."""
+        copy, path = self.back_up(key_id, folder), self._path(key_id)
+        if path.exists():
+            with storage_errors("remove", path):
+                path.unlink()
+        elif self._keyring and not self._keyring.remove(key_id):
+            raise WrappingKeyError(f"The keyring would not remove {key_id}. Its copy is {copy}.")
+        del self._keys[key_id]
+        return copy
+
+    def check_apart(self, folder: Path) -> None:
+        """Refuse a folder for copies of keys that lies among the keys themselves, or the data."""
+        for taken, what in (self._folder, "key folder"), (self._home, "home"):
+            if folder.resolve().is_relative_to(taken.resolve()):
+                raise InvalidInputError(f"{folder} lies in the {what}. Choose a folder elsewhere.")
+
+    @cached_property
+    def _folder(self) -> Path:
+        return self._named or default_key_folder()
+
+    def _path(self, key_id: str) -> Path:
+        return self._folder / f"{key_id}.key"
+
+    def _save(self, key: bytes, for_lasting_data: bool, beside: str | None) -> None:
+        sibling = self._path(beside) if beside and self._path(beside).exists() else None
+        if not sibling and self._keyring and self._keyring.save(_id_of(key), key.hex()):
             return
         if self._folder.resolve().is_relative_to(self._home.resolve()):
             raise WrappingKeyError(
                 f"The key folder {self._folder} lies inside {self._home}, so a copy of the data "
                 "would hold its own key. Set VOXVEIL_KEYS to a folder elsewhere."
             )
+        if for_lasting_data and not (self._named or sibling) and is_temporary(self._folder):
+            raise WrappingKeyError(
+                f"The key folder {self._folder} would go with this container, while the data "
+                "would stay and could never be opened again. Mount a second volume, and set "
+                "VOXVEIL_KEYS to it. No secret has been stored."
+            )
         try:
-            _write_key(key, self._folder)
+            _write_key(key, self._folder, access_of=sibling or self._folder)
         except StorageError as error:
             raise WrappingKeyError(f"{error} Set VOXVEIL_KEYS to a writable folder.") from error
 
-    def _load(self, key_id: str) -> bytes:
-        path = self._folder / f"{key_id}.key"
+    def _load(self, key_id: str) -> bytes | None:
+        path = self._path(key_id)
         with storage_errors("read", path):
             text = path.read_text("ascii", "ignore") if path.exists() else None
-        if text is None and self._uses_keyring:
-            text = _keyring_load(key_id)
-        if text is None:
-            elsewhere = " or in an unlocked keyring" if self._uses_keyring else ""
-            raise WrappingKeyError(
-                f"The wrapping key {key_id} is not in {self._folder}{elsewhere}. Restore it, or "
-                "set VOXVEIL_KEYS to the folder that holds it. Nothing has been changed."
-            )
         try:
-            key = bytes.fromhex(text)
+            if text is None and self._keyring:
+                text = self._keyring.load(key_id)
+            key = bytes.fromhex(text or "")
         except ValueError:
-            key = b""
-        if _id_of(key) != key_id:
+            return None
+        except KeyringLockedError:
             raise WrappingKeyError(
-                f"The wrapping key {path} is wrong or damaged. Restore it from a backup. "
-                "Nothing has been changed."
-            )
-        return key
+                f"The keyring is locked or does not answer, so the wrapping key {key_id} cannot "
+                "be read. Unlock it, or set VOXVEIL_KEYS to a folder from `voxveil keys backup`."
+            ) from None
+        return key if _id_of(key) == key_id else None
+
+    def _explain_missing(self, key_id: str) -> str:
+        if self._path(key_id).exists():
+            fault = f"{self._path(key_id)} is wrong or damaged"
+        else:
+            fault = f"{key_id} is not in {self._folder}{' or the keyring' if self._keyring else ''}"
+        return (
+            f"The wrapping key {fault}. Nothing has been changed. Restore it, or set VOXVEIL_KEYS "
+            "to the folder that holds it. If it is lost for good, run `voxveil keys abandon` with "
+            "the same settings."
+        )
 
 
-def _write_key(key: bytes, folder: Path) -> Path:
+def _write_key(key: bytes, folder: Path, access_of: Path | None = None) -> Path:
     path = folder / f"{_id_of(key)}.key"
-    write_private(path, f"{key.hex()}\n".encode())
+    with replacing(path) as file:
+        if access_of:
+            copy_access(file, access_of)
+        file.write(f"{key.hex()}\n".encode())
     return path
-
-
-def _keyring_save(key: bytes) -> bool:
-    import keyring
-
-    try:
-        keyring.set_password(_KEYRING_SERVICE, _id_of(key), key.hex())
-    except Exception:  # noqa: BLE001 (each backend lets its own system's errors through)
-        return False
-    # The null backend accepts a secret and forgets it.
-    return _keyring_load(_id_of(key)) == key.hex()
-
-
-def _keyring_load(key_id: str) -> str | None:
-    import keyring
-
-    try:
-        return keyring.get_password(_KEYRING_SERVICE, key_id)
-    except Exception:  # noqa: BLE001 (each backend lets its own system's errors through)
-        return None

@@ -1,15 +1,17 @@
-"""Real commands on a full disk, a read-only home, damaged files and little memory."""
+"""Real commands on a full disk, a read-only home, damaged files, little memory and odd systems."""
 
+import fcntl
 import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from support.caps import capped, unprivileged
 from support.environment import ROOT, VOXVEIL, run_voxveil
-from voxveil import Client
+from voxveil import Client, files
 from voxveil.device.hearing import MAX_RECORDINGS
 from voxveil.errors import ModelError, TooLargeError
 from voxveil.modelfile import BUILT_IN_FOLDER, MAX_MODEL_BYTES, ModelFile
@@ -51,6 +53,59 @@ def test_a_read_only_home(client, home, part, remedy):
         assert remedy in run_voxveil(*command, status=2, preexec_fn=unprivileged).stderr
     subprocess.run(["chmod", "-R", "u+w", home], check=True)
     assert client.verify("owner", CLIPS[0])
+
+
+def run_homeless(*arguments, unset=(), status=0):
+    """As a user whom the system does not know, such as a container's."""
+    program = "import pwd; pwd.getpwuid = {}.__getitem__; from voxveil.cli.app import main; main()"
+    dropped = ("HOME", "XDG_", *unset)
+    env = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
+    command = [sys.executable, "-c", program, *map(str, arguments)]
+    result = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert result.returncode == status, result.stderr
+    assert "Traceback" not in result.stderr
+    return result
+
+
+def test_no_home_directory_is_needed_when_the_folders_are_named(home, voices, model_folder):
+    run_homeless("enroll", "owner", *voices[0][:3], "--home", home, unset=["VOXVEIL_HOME"])
+    run_homeless("verify", "owner", voices[0][0])
+    assert list(home.glob("cache/models/*.onnx"))
+
+
+@pytest.mark.parametrize("variable", ["VOXVEIL_HOME", "VOXVEIL_KEYS"])
+def test_with_no_home_directory_the_folder_to_name_is_named(variable):
+    assert f"Set {variable}" in run_homeless(*ENROL, unset=[variable], status=2).stderr
+
+
+def test_a_folder_in_the_home_of_nobody_known():
+    assert "full path" in run_homeless("list", "--home", "~/voxveil", status=2).stderr
+
+
+@pytest.mark.parametrize("method", ["replace", "read_bytes", "unlink"])
+def test_a_file_that_windows_finds_in_use_is_tried_again(client, monkeypatch, method):
+    real, refusals = getattr(Path, method), [PermissionError(13, "Access is denied")] * 2
+
+    def in_use(path, *arguments, **options):
+        if refusals and path.parent.name == "credentials":
+            raise refusals.pop()
+        return real(path, *arguments, **options)
+
+    monkeypatch.setattr(files, "_IN_USE_SECONDS", 60)
+    monkeypatch.setattr(Path, method, in_use)
+    assert client.verify("owner", CLIPS[0])
+    assert client.delete("owner") == 1
+    assert not refusals
+
+
+def test_on_macos_the_drive_is_flushed_before_and_after_the_rename(tmp_path, monkeypatch):
+    path, flushes = tmp_path / "new.key", []
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", "darwin")
+        patch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+        patch.setattr(fcntl, "fcntl", lambda _, command: flushes.append((command, path.exists())))
+        files.write_private(path, b"key")
+    assert flushes == [(51, False), (51, True)]
 
 
 def test_a_truncated_database(client, home):

@@ -8,9 +8,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-import keyring
 import pytest
-from keyring.backend import KeyringBackend
 from sqlalchemy import select, update
 
 from support.environment import run_voxveil
@@ -69,7 +67,8 @@ def test_delete_and_replace_leave_no_copy_in_pages_or_journal(home):
     assert client.verify("user-129", voice(129))
 
 
-def test_delete_waits_for_a_reader_while_logins_go_on(home):
+def test_delete_waits_for_a_reader_while_logins_go_on(home, monkeypatch):
+    monkeypatch.setattr("voxveil.server.store.database.SCRUB_SECONDS", 120)
     client = echo_client()
     for name in ("alice", "bob"):
         client.enroll(name, voice(1))
@@ -83,6 +82,24 @@ def test_delete_waits_for_a_reader_while_logins_go_on(home):
         reader.rollback()
         assert deleting.result() == 1
     assert deleted not in everything_in(home)
+
+
+def test_what_committed_behind_a_long_reader_is_done_and_scrubbed_later(home, monkeypatch, caplog):
+    monkeypatch.setattr("voxveil.server.store.database.SCRUB_SECONDS", 0.05)
+    client = echo_client()
+    for name in ("alice", "bob"):
+        client.enroll(name, voice(1))
+    old = [row.wrapped for row in rows_of(client)]
+    with closing(sqlite3.connect(home / "voxveil.db")) as reader:
+        reader.execute("BEGIN").execute("SELECT * FROM users").fetchall()
+        assert client.delete("bob") == 1
+        assert wallet_of(client, "bob").read() == []
+        client.enroll("alice", voice(2), replace=True)
+        assert client.verify("alice", voice(2))
+        client._link.server.slots.rotate()
+        assert "voxveil purge" in caplog.text
+        assert old[1] in everything_in(home)
+    wait_until(lambda: not any(slot in everything_in(home) for slot in old), "the scrub")
 
 
 def test_a_copy_of_the_home_opens_nothing(home, tmp_path):
@@ -103,36 +120,6 @@ def test_a_copy_of_the_home_opens_nothing(home, tmp_path):
 def test_keys_are_never_made_inside_the_home(home):
     with pytest.raises(WrappingKeyError, match="inside"):
         echo_client(keys=home / "keys").enroll("alice", voice(1))
-
-
-class DictionaryKeyring(KeyringBackend):
-    priority = 0
-
-    def __init__(self):
-        self.entries = {}
-
-    def get_password(self, service, username):
-        return self.entries.get((service, username))
-
-    def set_password(self, service, username, password):
-        self.entries[service, username] = password
-
-
-@pytest.mark.parametrize("backend", ["working", "fail", "null"])
-def test_keys_go_to_the_keyring_or_else_to_a_private_file(backend, tmp_path, monkeypatch):
-    monkeypatch.delenv("VOXVEIL_KEYS")
-    monkeypatch.setattr("voxveil.vault.default_key_folder", lambda: tmp_path / "keys")
-    works = backend == "working"
-    chosen = (
-        DictionaryKeyring()
-        if works
-        else keyring.core.load_keyring(f"keyring.backends.{backend}.Keyring")
-    )
-    monkeypatch.setattr(keyring.core, "_keyring_backend", chosen)
-    echo_client().enroll("alice", voice(1))
-    assert echo_client().verify("alice", voice(1))
-    modes = [stat.S_IMODE(path.stat().st_mode) for path in tmp_path.glob("keys/*")]
-    assert modes == ([] if works else [0o600, 0o600])
 
 
 def test_editing_the_database_cannot_give_a_seed_to_another_key(client):

@@ -13,6 +13,7 @@ from voxveil.cli.output import progress_bars
 
 if TYPE_CHECKING:
     from voxveil.device.client import Client
+    from voxveil.device.wrapping_keys import WrappingKeys
     from voxveil.server.core import Server
 
 _STORE = {"home": options.Home, "database": options.Database, "keys": options.Keys}
@@ -39,14 +40,28 @@ def with_client(command: Callable[Concatenate[Client, ...], None]) -> Command:
     return with_options(command, CLIENT_OPTIONS, run)
 
 
-def with_server(command: Callable[Concatenate[Server, ...], None]) -> Command:
+def with_server(
+    command: Callable[Concatenate[Server, ...], None], *, create: bool = False
+) -> Command:
     """The command's first argument is a Server on the database itself, as an operator has it."""
 
     def run(settings: dict[str, Any], arguments: dict[str, Any]) -> None:
         from voxveil.server.core import Server
 
-        with closing(Server.open(**settings)) as server:
+        with closing(Server.open(**settings, create=create)) as server:
             command(server, **arguments)
+
+    return with_options(command, _STORE, run)
+
+
+def with_wrapping_keys(command: Callable[Concatenate[WrappingKeys, ...], None]) -> Command:
+    """The command's first argument is the WrappingKeys of the home and the database."""
+
+    def run(settings: dict[str, Any], arguments: dict[str, Any]) -> None:
+        from voxveil.device.wrapping_keys import WrappingKeys
+
+        with closing(WrappingKeys(**settings)) as keys:
+            command(keys, **arguments)
 
     return with_options(command, _STORE, run)
 

@@ -3,15 +3,16 @@
 import hashlib
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
 from filelock import FileLock, Timeout
 
 from voxveil.errors import DamagedFileError, StorageError, WrappingKeyError
-from voxveil.files import make_private_folder, storage_errors, write_private
+from voxveil.files import make_private_folder, storage_errors, when_free, write_private
 from voxveil.framing import pack
+from voxveil.mounts import is_temporary
 from voxveil.vault import Vault, wrapping_key_id
 
 _LOCK_SECONDS = 120
@@ -44,12 +45,14 @@ class FileStorage:
         path = self._path(entry)
         with storage_errors("read", path):
             try:
-                wrapped = path.read_bytes()
+                wrapped = when_free(path.read_bytes)
             except FileNotFoundError:
                 return None
         try:
             return self._vault.unwrap(wrapped, entry.encode())
         except WrappingKeyError:
+            if self._is_lost(wrapping_key_id(wrapped)):
+                return None
             raise
         except StorageError:
             raise DamagedFileError(f"{path} is damaged, or comes from a newer Voxveil.") from None
@@ -59,7 +62,7 @@ class FileStorage:
 
     def remove(self, entry: str) -> None:
         with storage_errors("remove", self._path(entry)):
-            self._path(entry).unlink(missing_ok=True)
+            when_free(lambda: self._path(entry).unlink(missing_ok=True))
 
     @contextmanager
     def lock(self, entry: str) -> Iterator[None]:
@@ -77,17 +80,42 @@ class FileStorage:
             lock.release()
 
     def key_id(self) -> str | None:
-        """The wrapping key of all these files, once there is one."""
+        """The wrapping key for new files, once there is one."""
         path = self._path("device")
         with storage_errors("read", path):
             return wrapping_key_id(path.read_bytes()) if path.exists() else None
+
+    def key_ids(self) -> set[str]:
+        """The wrapping keys that any of these files names."""
+        found = set()
+        for path in self._home.rglob(f"*{_SUFFIX}"):
+            with storage_errors("read", path), suppress(FileNotFoundError, StorageError):
+                found.add(wrapping_key_id(path.read_bytes()))
+        return found
+
+    def needed_key_ids(self) -> set[str]:
+        """The current key, and any other that is at hand: the rest are lost."""
+        current = self.key_id()
+        return {id_ for id_ in self.key_ids() if id_ == current or self._vault.holds(id_)}
+
+    def abandon_missing_key(self) -> set[str]:
+        """While that key stays missing, its files count as absent. New files get a new key."""
+        if (key_id := self.key_id()) is None or self._vault.holds(key_id):
+            return set()
+        with self.lock("device"), storage_errors("write", self._home):
+            if self.key_id() == key_id:
+                self._path("device").replace(self._path(f"lost-{key_id}"))
+        return {key_id}
+
+    def _is_lost(self, key_id: str) -> bool:
+        return self._path(f"lost-{key_id}").exists() and not self._vault.holds(key_id)
 
     def _key_id(self) -> str:
         if key_id := self.key_id():
             return key_id
         with self.lock("device"):
             if not (key_id := self.key_id()):
-                key_id = self._vault.create_key()
+                key_id = self._vault.create_key(for_lasting_data=not is_temporary(self._home))
                 write_private(self._path("device"), self._vault.wrap(key_id, b"", b"device"))
         return key_id
 

@@ -27,10 +27,15 @@ class Server:
     """All its state is in the database, so threads, workers and replicas can share the work."""
 
     def __init__(
-        self, location: str | Path | None, vault: Vault, policy: Policy | None = None
+        self,
+        location: str | Path | None,
+        vault: Vault,
+        policy: Policy | None = None,
+        *,
+        create: bool = True,
     ) -> None:
         self.policy = policy = policy or Policy()
-        self.database = database = Database(location)
+        self.database = database = Database(location, create=create)
         self.vault = vault
         self.slots = slots = KeySlots(database, vault)
         self.applications = Applications(database)
@@ -56,10 +61,13 @@ class Server:
         database: str | None = None,
         keys: PathLike | None = None,
         policy: Policy | None = None,
+        create: bool = True,
     ) -> "Server":
         """The server that these settings, or else the environment, describe."""
         folder = home_folder(home)
-        return cls(database_url(database, folder), MachineVault(folder, keys), policy)
+        return cls(
+            database_url(database, folder), MachineVault(folder, keys), policy, create=create
+        )
 
     def authenticate(self, bearer: Bearer, access: Access) -> Caller:
         if bearer.kind not in access.value:

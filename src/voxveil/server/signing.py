@@ -4,16 +4,19 @@ import secrets
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cryptography.hazmat.primitives.asymmetric import ec
-from sqlalchemy import Connection, bindparam, delete, insert, select, true, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, true, update
 
 from voxveil.server.policy import Policy
 from voxveil.server.store.database import Database
 from voxveil.server.store.key_slots import KeySlots
-from voxveil.server.store.prepared import Prepared
 from voxveil.server.store.tables import key_slots, signing_keys
+from voxveil.vault import wrapping_key_id
+
+if TYPE_CHECKING:
+    from jwt import PyJWK
 
 ALGORITHM = "ES256"
 RELOAD_SECONDS = 1
@@ -26,7 +29,7 @@ METHODS = ["vbm", "swk"]
 
 _P256_ORDER = 0xFFFFFFFF00000000FFFFFFFFFFFFFFFFBCE6FAADA7179E84F3B9CAC2FC632551
 _IS_NEWEST = signing_keys.c.retired.is_(None)
-_ACTIVE = Prepared(
+_ACTIVE = (
     select(signing_keys.c.id, key_slots.c.wrapped)
     .join(key_slots)
     .where(_IS_NEWEST | (signing_keys.c.retired > bindparam("now")))
@@ -52,7 +55,7 @@ class Signer:
                     self._add_key(connection)
             key = active[0]
             if self._loaded is None or self._loaded[0] != key.id:
-                private = _private_key(self._slots.open(key.wrapped))
+                private = _private_jwk(self._slots.open(key.wrapped))
                 self._loaded = key.id, partial(self._sign, key.id, private)
             self._checked = time.monotonic()
         return self._loaded[1]
@@ -69,10 +72,23 @@ class Signer:
         with self._database.write() as connection:
             retire = update(signing_keys).where(_IS_NEWEST)
             connection.execute(retire, {"retired": now + NOTICE_SECONDS})
-            slot_ids = connection.scalars(select(signing_keys.c.slot_id).where(ended)).all()
-            connection.execute(delete(signing_keys).where(signing_keys.c.slot_id.in_(slot_ids)))
-            self._slots.erase(connection, slot_ids)
-            return self._add_key(connection)
+            self._drop(connection, ended)
+            key_id = self._add_key(connection)
+        self._database.scrub()
+        return key_id
+
+    def drop_unreadable_keys(self) -> None:
+        """Those under a lost wrapping key. A new one is then made on first use."""
+        lost = self._slots.lost_key_ids()
+        held = self._database.rows(select(signing_keys.c.id, key_slots.c.wrapped).join(key_slots))
+        ids = [row.id for row in held if wrapping_key_id(row.wrapped) in lost]
+        with self._database.write() as connection:
+            self._drop(connection, signing_keys.c.id.in_(ids))
+
+    def _drop(self, connection: Connection, which: ColumnElement[bool]) -> None:
+        slot_ids = connection.scalars(select(signing_keys.c.slot_id).where(which)).all()
+        connection.execute(delete(signing_keys).where(signing_keys.c.slot_id.in_(slot_ids)))
+        self._slots.erase(connection, slot_ids)
 
     def _add_key(self, connection: Connection) -> str:
         from jwt.algorithms import ECAlgorithm
@@ -85,7 +101,7 @@ class Signer:
         connection.execute(insert(signing_keys), row)
         return key_id
 
-    def _sign(self, key_id: str, key: ec.EllipticCurvePrivateKey, claims: dict[str, Any]) -> str:
+    def _sign(self, key_id: str, key: "PyJWK", claims: dict[str, Any]) -> str:
         import jwt
 
         now = int(time.time())
@@ -97,6 +113,13 @@ class Signer:
             "amr": METHODS,
         } | {name: value for name, value in claims.items() if value is not None}
         return jwt.encode(claims, key, ALGORITHM, headers={"kid": key_id})
+
+
+def _private_jwk(secret: bytes) -> "PyJWK":
+    from jwt import PyJWK
+    from jwt.algorithms import ECAlgorithm
+
+    return PyJWK(ECAlgorithm.to_jwk(_private_key(secret), as_dict=True), ALGORITHM)
 
 
 def _private_key(secret: bytes) -> ec.EllipticCurvePrivateKey:
