@@ -30,10 +30,10 @@ TESTS_OF = {
     "schemes/search/manifest.py": REPLIES,
     "schemes/search/parts.py": REPLIES,
     "device/gallery/remote.py": REPLIES,
-    "device/gallery/tracker.py": REPLIES,
+    "device/gallery/tracker.py": [*REPLIES, "tests/search/test_copies.py"],
 }
 # Statements that are checks although they are only calls.
-GUARDS = ("spend(", "hold_challenge(", "check_leads_to(")
+GUARDS = ("spend(", "hold_challenge(")
 # Checks of other shapes, each with a form that refuses less.
 LOOSER = {
     "base + table.get(walk, highest + 1) <= highest": "walk in table",

@@ -5,12 +5,12 @@ import pytest
 
 from support.galleries import numbered, random_vectors
 from voxveil import Client
-from voxveil.device.gallery import record
+from voxveil.device.gallery import key_export
 
 
 @pytest.fixture
 def cheap_passphrases(monkeypatch):
-    monkeypatch.setattr(record, "_MEMORY_BYTES", 1 << 16)
+    monkeypatch.setattr(key_export, "_MEMORY_BYTES", 1 << 16)
 
 
 @pytest.fixture

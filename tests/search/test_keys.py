@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from support.galleries import Meddler, exact_cosines
 from voxveil.api import galleries as api
-from voxveil.device.gallery.record import Record
+from voxveil.device.gallery.key_export import read_export
+from voxveil.device.gallery.record import Record, Sources
 from voxveil.errors import (
     DamagedFileError,
     InvalidInputError,
@@ -125,7 +126,7 @@ def test_another_gallerys_key_does_not_replace_this_ones(device, gallery, cheap_
 def test_other_bytes_are_not_an_export(data, kept):
     start = (SAMPLES / "gallery-1.key").read_bytes()[:kept]
     with pytest.raises(InvalidInputError):
-        Record.from_export(start + data[: 38 - kept], "a long passphrase")
+        read_export(start + data[: 38 - kept], "a long passphrase")
 
 
 def test_a_newer_format_asks_for_an_upgrade(device, gallery, monkeypatch):
@@ -136,8 +137,9 @@ def test_a_newer_format_asks_for_an_upgrade(device, gallery, monkeypatch):
         device().gallery().names()
 
 
-def test_the_stored_sample_opens(device):
-    """The parts of a gallery of three random vectors, and its exported key."""
+@pytest.mark.parametrize("sample", ["gallery-1.key", "record-1.bin", "record-2.bin"])
+def test_the_stored_sample_opens(device, sample):
+    """The parts of a gallery of three vectors, with its exported key or a device's record."""
     client = device()
     manifest, block, page = unpack((SAMPLES / "gallery-1.parts").read_bytes(), 3)
     header = api.StageHeader(gallery="default", scheme="bgv", base=None)
@@ -146,6 +148,20 @@ def test_the_stored_sample_opens(device):
     client._device.link.call(api.COMMIT, api.CommitRequest(**dict(header), **ids))
 
     gallery, vectors = client.gallery(), [[1, 2, 3], [3, -2, 1], [0, 0, -1]]
-    gallery.import_key((SAMPLES / "gallery-1.key").read_bytes(), "a sample passphrase")
+    if sample.endswith(".key"):
+        gallery.import_key((SAMPLES / sample).read_bytes(), "a sample passphrase")
+    else:
+        client._device.storage.write(gallery._tracker._entry, (SAMPLES / sample).read_bytes())
     found = {hit.speaker: hit.score for hit in gallery.search([1, 1, 1])}
     assert [found[name] for name in ("Ada", "Zoë", "李")] == list(exact_cosines(vectors, [1, 1, 1]))
+
+
+def test_the_stored_records_keep_every_field():
+    first, second = (Record.from_bytes((SAMPLES / f"record-{n}.bin").read_bytes()) for n in (1, 2))
+    assert first.sources == second.sources == Sources("/models/own.onnx", "/models/plda.npz")
+    assert first.keys == second.keys
+    assert [(r.address, r.pin.version, len(r.keys), r.displaced) for r in second.replicas] == [
+        ("", 1, 1, False),
+        ("https://voice.example.com", 0, 0, False),
+        ("https://voice.example.com", 1, 1, True),
+    ]

@@ -1,5 +1,7 @@
 """A token changes a gallery only together with the gallery's key."""
 
+from dataclasses import replace
+
 import pytest
 
 from support.galleries import Meddler
@@ -88,7 +90,7 @@ def test_the_right_to_write_follows_a_new_key(device, gallery, kitchen, token):
     kitchen.remove("voice 0")
     newest = kitchen._tracker.newest()
     remote = Remote(device()._device.link, "default", Bearer.parse(token))
-    upload = Upload(remote, "bgv", type(newest)(old, newest.manifest, newest.manifest_id, ()))
+    upload = Upload(remote, "bgv", replace(newest, key=old))
     upload.add(b"junk")
     with pytest.raises(NotAllowedError, match="not signed"):
         upload.flush()

@@ -94,11 +94,11 @@ def test_a_vanished_gallery_is_not_silently_made_again(gallery, sql, vectors):
     with sql:
         sql.execute("DELETE FROM galleries")
         sql.execute("DELETE FROM gallery_history")
-    with pytest.raises(TamperingError, match="gallery forget"):
+    with pytest.raises(TamperingError, match="has no gallery"):
         gallery.add_embeddings(["new"], vectors[:1])
+    gallery.forget()
     with pytest.raises(NotFoundError):
         gallery.trust()
-    gallery.forget()
     gallery.add_embeddings(["new"], vectors[:1])
     assert gallery.names() == ["new"]
 

@@ -7,6 +7,7 @@ series of fields, each behind its 4-byte little-endian length; a request's first
 A token's writes must be signed by the gallery's writer key, which derives from the gallery's key.
 """
 
+import shlex
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, TypeVar
@@ -103,6 +104,12 @@ class Tokens(Message):
 
 class RevokeRequest(Message):
     token: str = Field(max_length=128, repr=False, description="The token, or its id.")
+
+
+def command(words: str, gallery: str) -> str:
+    """A `voxveil gallery` command for a message to advise, whole enough to be typed as it is."""
+    option = "" if gallery == "default" else f" --gallery {shlex.quote(gallery)}"
+    return f"`voxveil gallery {words}{option}`"
 
 
 def with_header(header: Message, *fields: bytes) -> bytes:

@@ -100,9 +100,11 @@ def list_speakers(gallery: "Gallery", as_json: options.Json = False) -> None:
 @with_voices
 def rekey(gallery: "Gallery", as_json: options.Json = False) -> None:
     """Rewrite the gallery under a new key, and destroy the old one."""
-    gallery.rekey()
+    kept = gallery.rekey()
     remark("Exported keys no longer open it. Export the new one, for backup and other devices.")
-    show({"gallery": gallery.name, "rekeyed": True}, "The gallery has a new key.", as_json=as_json)
+    _remark_on_kept_keys(gallery, kept)
+    result = {"gallery": gallery.name, "rekeyed": True, "keys_kept_for": kept}
+    show(result, "The gallery has a new key.", as_json=as_json)
 
 
 @group.command()
@@ -129,15 +131,18 @@ def import_key(
     gallery: "Gallery",
     file: Annotated[Path, typer.Argument(help="A file from `export-key`.")],
     passphrase: Passphrase = None,
+    trust: Annotated[
+        bool, typer.Option("--trust", help="Accept a gallery that was restored or made again.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Join a gallery on this device."""
-    from voxveil.device.gallery.record import MAX_EXPORT_BYTES
+    from voxveil.device.gallery.key_export import MAX_EXPORT_BYTES
     from voxveil.files import storage_errors
 
     with storage_errors("read", file), file.open("rb") as opened:
         exported = opened.read(MAX_EXPORT_BYTES)
-    gallery.import_key(exported, passphrase or _ask_passphrase(twice=False))
+    gallery.import_key(exported, passphrase or _ask_passphrase(twice=False), trust=trust)
     if gallery.caveat:
         remark(gallery.caveat)
     show(asdict(gallery.describe()), f"This device can now use {gallery.name}.", as_json=as_json)
@@ -146,19 +151,35 @@ def import_key(
 @group.command()
 @with_gallery
 def trust(gallery: "Gallery", as_json: options.Json = False) -> None:
-    """Accept an older version, after restoring a backup. People removed since are back."""
+    """Accept an older version, or none. People removed and keys replaced since are back."""
+    from voxveil.errors import NotFoundError
+
     gallery.trust()
-    about = gallery.describe()
-    show(asdict(about), f"Accepted version {about.version}.", as_json=as_json)
+    try:
+        about = gallery.describe()
+    except NotFoundError:
+        text = "Accepted that there is no such gallery here. The next `gallery add` makes one."
+        show({"gallery": gallery.name, "version": 0}, text, as_json=as_json)
+    else:
+        show(asdict(about), f"Accepted version {about.version}.", as_json=as_json)
 
 
 @group.command()
 @with_gallery
-def forget(gallery: "Gallery", yes: Yes = False, as_json: options.Json = False) -> None:
-    """Destroy this device's key, and leave the gallery on the server."""
-    _confirm(yes, f"Without another copy of its key, {gallery.name} is lost.")
-    gallery.forget()
-    show({"forgotten": gallery.name}, "The key is gone from this device.", as_json=as_json)
+def forget(
+    gallery: "Gallery",
+    elsewhere: Annotated[
+        bool, typer.Option("--elsewhere", help="Only the keys kept for other servers and copies.")
+    ] = False,
+    yes: Yes = False,
+    as_json: options.Json = False,
+) -> None:
+    """Destroy this device's keys, and leave the gallery on the server."""
+    where = "everywhere but here" if elsewhere else "here and in every copy"
+    _confirm(yes, f"Without another copy of its key, {gallery.name} is lost {where}.")
+    gallery.forget(elsewhere=elsewhere)
+    text = "No key is kept for another store." if elsewhere else "The key is gone from this device."
+    show({"forgotten": gallery.name}, text, as_json=as_json)
 
 
 @group.command()
@@ -166,8 +187,13 @@ def forget(gallery: "Gallery", yes: Yes = False, as_json: options.Json = False) 
 def delete(gallery: "Gallery", yes: Yes = False, as_json: options.Json = False) -> None:
     """Delete the whole gallery, its tokens and this device's key."""
     _confirm(yes, f"This deletes every voice in {gallery.name}.")
-    gallery.delete()
-    show({"deleted": gallery.name}, f"Deleted {gallery.name}.", as_json=as_json)
+    kept = gallery.delete()
+    _remark_on_kept_keys(gallery, kept)
+    show(
+        {"deleted": gallery.name, "keys_kept_for": kept},
+        f"Deleted {gallery.name}.",
+        as_json=as_json,
+    )
 
 
 @tokens.command("create")
@@ -197,6 +223,17 @@ def revoke_token(
     """Revoke a token at once. If its device also held the key, run `rekey` next."""
     gallery.revoke_token(token_id)
     show({"revoked": True}, "Revoked.", as_json=as_json)
+
+
+def _remark_on_kept_keys(gallery: "Gallery", stores: list[str]) -> None:
+    from voxveil.api.galleries import command
+
+    if stores:
+        remark(
+            f"In case this is a copy, the device still keeps a key for {'; '.join(stores)}. That "
+            "key may open old backups too. If this is the real gallery, destroy it with "
+            f"{command('forget --elsewhere', gallery.name)}."
+        )
 
 
 def _ask_passphrase(*, twice: bool) -> str:

@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Unpack
 
 from voxveil.api import galleries as api
 from voxveil.api.bearers import Bearer
+from voxveil.device.credentials import OWN_DATABASE
 from voxveil.device.gallery import importing
 from voxveil.device.gallery.config import Config, ConfigCache
 from voxveil.device.gallery.decision import Identification, decide
 from voxveil.device.gallery.embeddings import as_vectors, named_vectors, read_embeddings
+from voxveil.device.gallery.key_export import read_export, write_export
 from voxveil.device.gallery.options import GalleryOptions
-from voxveil.device.gallery.record import Record
+from voxveil.device.gallery.record import Replica
 from voxveil.device.gallery.remote import Remote
 from voxveil.device.gallery.retry import StaleError, retried
 from voxveil.device.gallery.tracker import Tracker
@@ -76,7 +78,9 @@ class Gallery:
         bearer = Bearer.parse(token) if token else None
         self._remote = Remote(device.link, self.name, bearer)
         entry = device.entry("galleries", self.name, bearer)
-        self._tracker = Tracker(self._remote, device.storage, entry)
+        at_home = device.link.address == device.own_database
+        address = OWN_DATABASE if at_home else device.link.address
+        self._tracker = Tracker(self._remote, device.storage, entry, address)
         self._configs = ConfigCache(device, bearer, options, self._tracker)
         self._writer = Writer(self._remote, self._tracker, self._configs, self._device.progress)
 
@@ -180,35 +184,44 @@ class Gallery:
         heard = source.blocks() if isinstance(source, Microphone) else blocks(source)
         return timeline(heard, lambda speech: self.identify(speech, threshold=threshold).speaker)
 
-    def rekey(self) -> None:
-        """Rewrite the gallery under a new key, which other devices then need. The old one goes."""
+    def rekey(self) -> list[str]:
+        """Rewrite the gallery under a new key, which other devices then need. The old one goes.
+
+        Returns the other stores for which this device still keeps a key: see `forget`.
+        """
         self._writer.rekey()
+        return self._tracker.kept_elsewhere()
 
     def export_key(self, passphrase: str) -> bytes:
         """The key under a passphrase: a backup, and the way in for another device."""
         version = self._tracker.newest()
-        return Record((version.key.to_bytes(),), version.pin).export(passphrase)
+        return write_export(Replica(keys=(version.key.to_bytes(),), pin=version.pin), passphrase)
 
-    def import_key(self, exported: bytes, passphrase: str) -> None:
-        """Join the gallery. Nothing changes unless the key opens it.
+    def import_key(self, exported: bytes, passphrase: str, *, trust: bool = False) -> None:
+        """Join the gallery, or replace a damaged key. Nothing changes unless the key opens it.
 
-        It also replaces this device's own copy of the key, if that has been damaged.
+        With `trust`, the gallery need not follow from what the export or this device has seen.
         """
-        self._tracker.join(Record.from_export(exported, passphrase))
+        self._tracker.join(read_export(exported, passphrase), trust=trust)
 
     def trust(self) -> None:
-        """Accept the server's version even if it is older or forked, as after a restore."""
+        """Accept the server's version even if it is older, forked or gone, as after a restore."""
         self._tracker.trust()
 
-    def forget(self) -> None:
-        """Destroy this device's key. The gallery stays on the server."""
-        if not self._tracker.forget():
+    def forget(self, *, elsewhere: bool = False) -> None:
+        """Destroy this device's keys, or only those for other stores. No store is changed."""
+        if elsewhere:
+            self._tracker.forget_elsewhere()
+        elif not self._tracker.forget():
             raise NotFoundError(f"This device has no key for {self.name!r}.")
 
-    def delete(self) -> None:
-        """Delete the gallery and its tokens from the server, then this device's key."""
-        self._remote.call(api.DELETE_GALLERY, api.GalleryRequest(gallery=self.name))
-        self._tracker.forget()
+    def delete(self) -> list[str]:
+        """Delete the gallery and its tokens from the server, then this device's key for it.
+
+        Returns the other stores for which this device still keeps a key: see `forget`.
+        """
+        self._tracker.delete()
+        return self._tracker.kept_elsewhere()
 
     def create_token(self) -> api.NewToken:
         """A token that lets a remote device read and write this gallery, without the API key."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import TypeVar
 
 from voxveil.api import galleries as api
@@ -12,6 +13,7 @@ from voxveil.device.gallery.retry import StaleError
 from voxveil.device.link import Link
 from voxveil.errors import ConflictError, ProtocolError, TamperingError, VoxveilError
 from voxveil.framing import unpack
+from voxveil.schemes.search.manifest import Pin
 from voxveil.schemes.search.parts import part_id, split_ids
 from voxveil.schemes.search.version import Version
 
@@ -19,6 +21,19 @@ from voxveil.schemes.search.version import Version
 _MODEST_BYTES = 1_000_000
 
 _Write = TypeVar("_Write", bound=api.StageHeader)
+
+
+@dataclass(frozen=True, repr=False)
+class Head:
+    """The sealed manifest, empty if the known one is newest, and the ids of those after `since`."""
+
+    manifest: bytes
+    since: int
+    history: Sequence[bytes]
+
+    def follows(self, earlier: Pin, newest: Pin) -> bool:
+        skipped = earlier.version - self.since
+        return skipped >= 0 and earlier.leads_to(newest, self.history[skipped:])
 
 
 class Remote:
@@ -33,14 +48,14 @@ class Remote:
                 raise StaleError from None
             raise
 
-    def head(self, since: int, known: bytes | None) -> tuple[bytes, Sequence[bytes]] | None:
-        """The sealed manifest and the manifests' ids after `since`, unless `known` is newest."""
+    def head(self, since: int, known: bytes | None) -> Head:
         reply = self.call(api.HEAD, api.HeadRequest(gallery=self.gallery, since=since, known=known))
-        if not reply:
-            return None
         with _parsing():
-            manifest, history = unpack(reply, 2)
-            return manifest, split_ids(history)
+            manifest, history = unpack(reply, 2) if reply else (b"", b"")
+            return Head(manifest, since, split_ids(history))
+
+    def delete(self) -> None:
+        self.call(api.DELETE_GALLERY, api.GalleryRequest(gallery=self.gallery))
 
     def parts(self, ids: Sequence[bytes]) -> Iterator[bytes]:
         for start in range(0, len(ids), api.MAX_PARTS_A_CALL):

@@ -6,10 +6,10 @@ size follows only the layout and the number of blocks.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 from pydantic import BaseModel, ConfigDict
 
-from voxveil.errors import TamperingError
 from voxveil.framing import pack, unpack
 from voxveil.schemes.search.keys import GalleryKey
 from voxveil.schemes.search.parts import ID_BYTES, part_id, split_ids
@@ -46,18 +46,9 @@ class Pin:
     def after(self, manifest_id: bytes) -> "Pin":
         return Pin(self.version + 1, part_id(self.chain + manifest_id))
 
-    def check_leads_to(self, newest: "Pin", manifest_ids: Sequence[bytes]) -> None:
-        """Refuse `newest` unless it is this version followed by these manifests."""
-        reached = self
-        for manifest_id in manifest_ids:
-            reached = reached.after(manifest_id)
-        if reached != newest:
-            found = "was rolled back" if newest.version < self.version else "has another history"
-            raise TamperingError(
-                f"The gallery {found}: this device has seen version {self.version}, and the "
-                f"server's version {newest.version} does not follow from it. If you restored a "
-                "backup, accept it with `voxveil gallery trust`."
-            )
+    def leads_to(self, newest: "Pin", manifest_ids: Sequence[bytes]) -> bool:
+        """Whether `newest` is this version followed by these manifests."""
+        return reduce(Pin.after, manifest_ids, self) == newest
 
 
 @dataclass(frozen=True, repr=False)

@@ -28,7 +28,6 @@ from voxveil.schemes.search.parts import part_id, split_ids
 from voxveil.server.callers import Caller
 from voxveil.server.galleries.tables import galleries, gallery_history, gallery_parts
 from voxveil.server.store.database import AnyRow, Database
-from voxveil.server.store.prepared import Prepared
 from voxveil.server.store.tables import access_keys, calibrations
 
 # The blocks, pages and manifest of the live version, and those of the one being staged.
@@ -42,7 +41,7 @@ _CALIBRATION = select(calibrations.c.card).where(
     calibrations.c.application_id == bindparam("application"),
     calibrations.c.model == bindparam("model"),
 )
-_LIVE_AND_CALIBRATION = Prepared(_LIVE.add_columns(_CALIBRATION.scalar_subquery().label("card")))
+_LIVE_AND_CALIBRATION = _LIVE.add_columns(_CALIBRATION.scalar_subquery().label("card"))
 
 
 class GalleryStore:
@@ -148,18 +147,19 @@ def _locked_base(
         raise ProtocolError(f"The gallery's scheme is {row.scheme}, and cannot be changed.")
     # An API key may delete the gallery, so it has nothing to prove.
     if row.version and caller.gallery is not None:
-        _check_signature(row.writer_key, statement, header.signature)
+        _check_signature(row.writer_key, header, statement)
     return row
 
 
-def _check_signature(writer_key: bytes | None, statement: bytes, signature: bytes | None) -> None:
+def _check_signature(writer_key: bytes | None, header: api.StageHeader, statement: bytes) -> None:
     if writer_key is None:
         raise NotAllowedError(
             "A token cannot change this gallery until the server can tell who holds its key. Run "
-            "`voxveil gallery list` once with the API key, on a device that has the gallery's key."
+            f"{api.command('list', header.gallery)} once with the API key, on a device that has "
+            "the gallery's key."
         )
     try:
-        VerifyKey(writer_key).verify(statement, signature or bytes(64))
+        VerifyKey(writer_key).verify(statement, header.signature or bytes(64))
     except BadSignatureError:
         raise NotAllowedError(
             "The change is not signed with the gallery's key. If this device has it, upgrade "
@@ -168,7 +168,8 @@ def _check_signature(writer_key: bytes | None, statement: bytes, signature: byte
 
 
 def _not_found(gallery: str) -> NotFoundError:
-    return NotFoundError(f"There is no gallery {gallery!r}. Start one with `voxveil gallery add`.")
+    start = api.command("add NAME", gallery)
+    return NotFoundError(f"There is no gallery {gallery!r}. Start one with {start}.")
 
 
 def stale() -> ConflictError:
