@@ -17,9 +17,9 @@ from voxveil.api.logins import MAX_DEVICES, MAX_PAYLOAD_BYTES
 from voxveil.api.operation import SMALL_BODY_BYTES
 from voxveil.errors import ConflictError, InvalidInputError, StorageError, TooSlowError
 from voxveil.names import MAX_NAME_LENGTH
-from voxveil.server.http import limits
+from voxveil.server.http import bodies
 from voxveil.server.http.gateway import REFUSALS_A_SECOND
-from voxveil.server.http.limits import BURST_SECONDS, HEADER_SECONDS, MAX_HELD_BYTES
+from voxveil.server.http.limits import BURST_SECONDS, HEADER_SECONDS
 from voxveil.server.store import engines, writers
 
 
@@ -98,7 +98,7 @@ def test_many_uploads_at_once_neither_exhaust_memory_nor_stop_logins(server, rem
         f"content-length: {MAX_PAYLOAD_BYTES}\r\n\r\n"
     )
     with ExitStack() as held:
-        for _ in range(4 * MAX_HELD_BYTES // MAX_PAYLOAD_BYTES):
+        for _ in range(3 * bodies.WORKER_BYTES // MAX_PAYLOAD_BYTES):
             upload = held.enter_context(socket.create_connection(("127.0.0.1", server.port), 60))
             upload.sendall(head.encode() + body)
         assert upload.recv(12) == b"HTTP/1.1 429"
@@ -111,12 +111,11 @@ def test_many_uploads_at_once_neither_exhaust_memory_nor_stop_logins(server, rem
 
 
 def test_a_body_that_stops_coming_is_given_up(monkeypatch):
-    monkeypatch.setattr(limits, "BODY_SECONDS", 0.01)
+    monkeypatch.setattr(bodies, "BODY_SECONDS", 0.01)
 
     async def read():
         request = Request({"type": "http", "headers": []}, asyncio.Event().wait)
-        async with limits.Bodies().read(request, SMALL_BODY_BYTES):
-            pass
+        await bodies.read_body(request, SMALL_BODY_BYTES)
 
     with pytest.raises(TooSlowError):
         asyncio.run(read())

@@ -11,7 +11,7 @@ from voxveil.api.bearers import Bearer
 from voxveil.api.operation import Operation, Request, Response, decode, encode, media_type
 from voxveil.api.problems import Problem
 from voxveil.device.link import Link
-from voxveil.errors import InvalidInputError, UnauthorizedError, UnavailableError
+from voxveil.errors import InvalidInputError, TooLargeError, UnauthorizedError, UnavailableError
 from voxveil.hosts import LOOPBACK_NAMES, is_loopback
 from voxveil.modelfile import ModelFile
 
@@ -69,6 +69,11 @@ class HttpLink(Link):
                 return decode(operation.response, reply.content)
             problem = decode(Problem, reply.content)
         except InvalidInputError:
+            if reply.status_code == TooLargeError.status:
+                raise TooLargeError(
+                    f"A proxy in front of {self._origin} refused a request as too large (status "
+                    "413). Have it allow 32 MiB: in nginx, `client_max_body_size 32m`."
+                ) from None
             raise UnavailableError(
                 f"{self._origin} answered with status {reply.status_code}, and not as a Voxveil "
                 "server does. Check the URL and any proxy in front of it."

@@ -93,22 +93,22 @@ class _Pages:
     async def ready(self, request: Request) -> Response:
         """Whether the database and the wrapping key can be used"""
         self._gateway.limit_by_address(request)
-        await self._gateway.in_thread(self._server.slots.check_current_key)
+        await self._gateway.look_up(self._server.slots.check_current_key)
         return JSONResponse({"status": "ready"})
 
     async def jwks(self, request: Request) -> Response:
         """The public keys that check tokens"""
         self._gateway.limit_by_address(request)
-        return JSONResponse(await self._gateway.in_thread(self._server.signer.jwks))
+        return JSONResponse(await self._gateway.look_up(self._server.signer.jwks))
 
     async def metrics(self, request: Request) -> Response:
         """Prometheus metrics, for the holder of an API key"""
         bearer = self._gateway.bearer_of(request)
-        await self._gateway.in_thread(self._gateway.authenticate, bearer, Access.KEY)
+        await self._gateway.look_up(self._gateway.authenticate, bearer, Access.KEY)
         return Response(monitoring.metrics_page(), media_type=CONTENT_TYPE_LATEST)
 
     async def preflight(self, request: Request) -> Response:
-        await self._gateway.in_thread(self._gateway.origins.refresh)
+        await self._gateway.look_up(self._gateway.origins.refresh)
         if not self._gateway.origins.headers(request.headers.get("origin")):
             raise NotAllowedError("No application has registered this origin.")
         return Response(status_code=HTTPStatus.NO_CONTENT, headers=PREFLIGHT_HEADERS)

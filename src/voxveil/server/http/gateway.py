@@ -1,16 +1,18 @@
 """Carries one HTTP request to the server object and its answer back."""
 
-import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from functools import partial
 from typing import Any, TypeVar
 
 from starlette.requests import Request
 from starlette.responses import Response
 
 from voxveil.api.bearers import Access, Bearer
+from voxveil.api.galleries import FETCH_PARTS, SEARCH
 from voxveil.api.logins import Decision
+from voxveil.api.models import FETCH_MODEL
 from voxveil.api.operation import SMALL_BODY_BYTES, Operation, decode_request, encode, media_type
 from voxveil.api.problems import PROBLEM, Problem
 from voxveil.errors import (
@@ -24,13 +26,17 @@ from voxveil.errors import (
 from voxveil.server.callers import Caller
 from voxveil.server.core import Server
 from voxveil.server.http import monitoring
-from voxveil.server.http.limits import Bodies, RateLimit, check_size, declared_length
+from voxveil.server.http.bodies import Bodies, check_size, declared_length, read_body
+from voxveil.server.http.lanes import Lane
+from voxveil.server.http.limits import RateLimit
 from voxveil.server.http.origins import Origins
 from voxveil.server.store.engines import POOL_SIZE
 
 # A verdict leaves a whole number of these after message 3 arrived.
 VERDICT_STEP_SECONDS = 0.001
 REFUSALS_A_SECOND = 20
+# One of these can take every core, or tens of megabytes.
+_HEAVY = (SEARCH, FETCH_PARTS, FETCH_MODEL)
 
 Result = TypeVar("Result")
 
@@ -38,7 +44,10 @@ Result = TypeVar("Result")
 class Gateway:
     def __init__(self, server: Server, requests_a_second: float) -> None:
         self._server = server
-        self._threads = ThreadPoolExecutor(POOL_SIZE)
+        # Together they have fewer threads than the database's pool and its overflow have room for.
+        self._ordinary = Lane(POOL_SIZE, for_each_application=POOL_SIZE // 2)
+        self._heavy = Lane(6, for_each_application=2)
+        self._pages = Lane(2, for_each_application=2)
         self._bodies = Bodies()
         self._by_bearer = RateLimit(requests_a_second)
         self._refusals = RateLimit(REFUSALS_A_SECOND)
@@ -63,23 +72,30 @@ class Gateway:
 
     async def operate(self, operation: Operation[Any, Any], request: Request) -> Response:
         bearer, origin = self.bearer_of(request), request.headers.get("origin")
-        length = declared_length(request)
-        check_size(length or 0, operation.max_request_bytes)
-        if length is None or length > SMALL_BODY_BYTES:  # a stranger's upload is never held
-            await self.in_thread(self.authenticate, bearer, operation.access, origin)
+        length, limit = declared_length(request), operation.max_request_bytes
+        check_size(length or 0, limit)
+        lane = self._heavy if operation in _HEAVY else self._ordinary
+        authenticate = partial(self.authenticate, bearer, operation.access, origin)
 
-        def carry_out(body: bytes, received: float) -> Any:
-            caller = self.authenticate(bearer, operation.access, origin)
+        def carry_out(body: bytes, received: float) -> tuple[Caller, bytes]:
+            caller = authenticate()
             result = self._server.call(operation, caller, decode_request(operation.request, body))
             if isinstance(result, Decision):
                 monitoring.count_login("accepted" if result.accepted else "rejected")
                 # Not asyncio.sleep: it waits whole milliseconds, which lets finer timing through.
                 time.sleep((received - time.perf_counter()) % VERDICT_STEP_SECONDS)
-            return result
+            return caller, encode(result)
 
-        async with self._bodies.read(request, operation.max_request_bytes) as body:
-            result = await self.in_thread(carry_out, body, time.perf_counter())
-        return Response(encode(result), media_type=media_type(operation.response))
+        with ExitStack() as held:
+            reservation = None
+            if length is None or length > SMALL_BODY_BYTES:  # a stranger's upload is never held
+                sender = await lane.run(bearer.application_id, authenticate)
+                reservation = held.enter_context(closing(self._bodies.reserve(sender)))
+            body = await read_body(request, limit, reservation)
+            caller, reply = await lane.run(
+                bearer.application_id, carry_out, body, time.perf_counter()
+            )
+        return self._bodies.reply(reply, media_type(operation.response), caller)
 
     def limit_by_address(self, request: Request) -> None:
         """For the open routes that read the database."""
@@ -101,11 +117,13 @@ class Gateway:
             self.origins.require(origin, caller)
         return caller
 
-    def in_thread(self, work: Callable[..., Result], *arguments: object) -> Awaitable[Result]:
-        return asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
+    def look_up(self, read: Callable[..., Result], *arguments: object) -> Awaitable[Result]:
+        """A short read for a page, on threads that no operation can hold up."""
+        return self._pages.run("", read, *arguments)
 
     def close(self) -> None:
-        self._threads.shutdown()
+        for lane in (self._ordinary, self._heavy, self._pages):
+            lane.close()
 
     async def _limiting_refusals(
         self, request: Request, work: Callable[[Request], Awaitable[Response]]

@@ -1,23 +1,17 @@
-"""Limits on the rate, size and duration of requests."""
+"""Limits on the rate of requests, and on connections that stall."""
 
 import asyncio
 import time
 from collections import OrderedDict
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from typing import Any
 
-from starlette.requests import ClientDisconnect, Request
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from voxveil.api.operation import SMALL_BODY_BYTES
-from voxveil.errors import InvalidInputError, RateLimitedError, TooLargeError, TooSlowError
+from voxveil.errors import RateLimitedError
 
 HEADER_SECONDS = 10
-BODY_SECONDS = 30
-SLOWEST_BYTES_A_SECOND = 50_000
+UNREAD_SECONDS = 30
 MAX_HEADER_BYTES = 64 << 10
-MAX_HELD_BYTES = 256 << 20
 BURST_SECONDS = 5
 _MOST_CALLERS = 4096
 
@@ -42,51 +36,11 @@ class RateLimit:
             raise RateLimitedError(f"Too many requests. Try again in {wait} s.", wait)
 
 
-def declared_length(request: Request) -> int | None:
-    length = request.headers.get("content-length")
-    return None if length is None else int(length)
-
-
-def check_size(size: int, limit: int) -> None:
-    if size > limit:
-        raise TooLargeError(f"The request's body is over the limit of {limit:,} bytes.")
-
-
-class Bodies:
-    """The request bodies in a worker's memory. A small one is always let in."""
-
-    def __init__(self) -> None:
-        self._held = 0
-
-    @asynccontextmanager
-    async def read(self, request: Request, limit: int) -> AsyncIterator[bytes]:
-        pieces, size = [], 0
-        seconds = BODY_SECONDS + (declared_length(request) or 0) / SLOWEST_BYTES_A_SECOND
-        try:
-            async with asyncio.timeout(seconds):
-                async for piece in request.stream():
-                    size += len(piece)
-                    self._held += len(piece)
-                    check_size(size, limit)
-                    if size > SMALL_BODY_BYTES and self._held > MAX_HELD_BYTES:
-                        raise RateLimitedError("Too many large uploads. Try again shortly.", 5)
-                    pieces.append(piece)
-        except TimeoutError:
-            raise TooSlowError(f"The request's body took over {seconds:.0f} s to arrive.") from None
-        except ClientDisconnect:
-            raise InvalidInputError("The request's body was cut short.") from None
-        else:
-            body = b"".join(pieces)
-            pieces.clear()
-            yield body
-        finally:
-            self._held -= size
-
-
 class GuardedProtocol(HttpToolsProtocol):
-    """Drops a connection whose headers never end, which uvicorn alone would wait for."""
+    """Drops a connection whose headers never end or whose reply is not read. uvicorn would wait."""
 
     _header_timer: asyncio.TimerHandle | None = None
+    _unread_timer: asyncio.TimerHandle | None = None
     _header_bytes = 0
     _in_body = False
 
@@ -114,8 +68,20 @@ class GuardedProtocol(HttpToolsProtocol):
         self._in_body = False
         super().on_message_complete()
 
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        # Closing would wait for the buffer to empty.
+        self._unread_timer = self.loop.call_later(UNREAD_SECONDS, self.transport.abort)
+
+    def resume_writing(self) -> None:
+        if self._unread_timer is not None:
+            self._unread_timer.cancel()
+        super().resume_writing()
+
     def connection_lost(self, exc: Exception | None) -> None:
         self._stop_waiting()
+        if self._unread_timer is not None:
+            self._unread_timer.cancel()
         super().connection_lost(exc)
 
     def _await_headers(self) -> None:
