@@ -16,7 +16,6 @@ from voxveil.errors import NotFoundError, StorageError
 from voxveil.files import storage_errors
 from voxveil.mounts import is_temporary
 from voxveil.server.store import engines, schema
-from voxveil.server.store.prepared import Prepared
 from voxveil.server.store.writers import Writers
 
 if TYPE_CHECKING:
@@ -89,16 +88,12 @@ class Database:
             yield connection
         self._gave_up = float("-inf")
 
-    def rows(
-        self, query: Executable | Prepared, values: Mapping[str, Any] | None = None
-    ) -> list[AnyRow]:
+    def rows(self, query: Executable, values: Mapping[str, Any] | None = None) -> list[AnyRow]:
         """One read on its own. It is tried twice if the database has restarted since the last."""
 
         def fetch() -> list[AnyRow]:
             # Only PostgreSQL needs a transaction, to limit the wait.
             with self.engine.connect() if self.is_sqlite else self._reading() as connection:
-                if isinstance(query, Prepared):
-                    return query.rows(connection, values or {})
                 return list(connection.execute(query, values))
 
         with self._explaining():
