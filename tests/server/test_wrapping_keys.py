@@ -135,6 +135,17 @@ def test_the_messages_lead_out_of_a_lost_keyring(ring, database_url, monkeypatch
     assert outcome("alice") == outcome("bob") == "accepted"
 
 
+def test_a_credential_copied_without_its_key_is_no_dead_end(home, tmp_path):
+    enrol()
+    enrol(home=tmp_path / "other", keys=tmp_path / "other-keys")
+    shutil.copytree(tmp_path / "other/credentials", home / "credentials", dirs_exist_ok=True)
+    with pytest.raises(WrappingKeyError) as refusal:
+        enrol()
+    follow(refusal.value)
+    enrol()
+    assert outcome() == "accepted"
+
+
 def test_the_messages_lead_a_server_and_its_devices_out_of_a_lost_key(serve):
     server = serve()
     client = echo_client(server.url, api_key=server.api_key)

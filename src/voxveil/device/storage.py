@@ -17,6 +17,7 @@ from voxveil.vault import Vault, wrapping_key_id
 
 _LOCK_SECONDS = 120
 _SUFFIX = ".secret"
+_LOST = "abandoned"  # holds an empty file for each wrapping key that was given up
 
 
 def entry_for(kind: str, server_name: str, application_id: str, name: str) -> str:
@@ -98,17 +99,20 @@ class FileStorage:
         current = self.key_id()
         return {id_ for id_ in self.key_ids() if id_ == current or self._vault.holds(id_)}
 
-    def abandon_missing_key(self) -> set[str]:
-        """While that key stays missing, its files count as absent. New files get a new key."""
-        if (key_id := self.key_id()) is None or self._vault.holds(key_id):
-            return set()
-        with self.lock("device"), storage_errors("write", self._home):
-            if self.key_id() == key_id:
-                self._path("device").replace(self._path(f"lost-{key_id}"))
-        return {key_id}
+    def abandon_missing_keys(self) -> set[str]:
+        """While such a key stays missing, its files count as absent. New files get a new key."""
+        missing = {id_ for id_ in self.key_ids() if not self._vault.holds(id_)}
+        newly = {key_id for key_id in missing if not self._is_lost(key_id)}
+        for key_id in newly:
+            write_private(self._home / _LOST / key_id, b"")
+        if missing:
+            with self.lock("device"):
+                if self.key_id() in missing:
+                    self.remove("device")
+        return newly
 
     def _is_lost(self, key_id: str) -> bool:
-        return self._path(f"lost-{key_id}").exists() and not self._vault.holds(key_id)
+        return (self._home / _LOST / key_id).exists() and not self._vault.holds(key_id)
 
     def _key_id(self) -> str:
         if key_id := self.key_id():

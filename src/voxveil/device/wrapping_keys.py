@@ -55,7 +55,7 @@ class WrappingKeys:
 
     def abandon(self) -> list[str]:
         """Go on without the missing keys. What they protect is kept, in case they turn up."""
-        lost = self._storage.abandon_missing_key()
+        lost = self._storage.abandon_missing_keys()
         if self.server:
             lost |= self.server.slots.abandon_missing_keys()
             self.server.signer.drop_unreadable_keys()
