@@ -12,7 +12,7 @@ from nacl.signing import SigningKey
 
 from support.environment import run_voxveil
 from support.microphones import playing
-from support.servers import ServerProcess, post
+from support.servers import post
 from support.voices import ManualLogin, echo_client, voice, wallet_of
 from voxveil.api import logins as api
 from voxveil.api.bearers import Access, Bearer
@@ -32,19 +32,6 @@ from voxveil.server.policy import DAY
 LOOK_ALIKES = ["bob ", " bob", "bob\u00a0", "bob\u3000", "bob\n", "\u212aim", "Zoe\u0308"]
 
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    server = ServerProcess(tmp_path_factory.mktemp("server")).start()
-    yield server
-    server.stop()
-
-
-@pytest.fixture
-def remote(server):
-    with echo_client(server.url, api_key=server.new_key()) as client:
-        yield client
 
 
 @pytest.mark.parametrize("name", [*LOOK_ALIKES, True, 1.0, None, ["bob"], 10**256])

@@ -12,9 +12,8 @@ import httpx
 import pytest
 from sqlalchemy import insert, select
 
-from support.caps import capped
 from support.galleries import numbered, random_vectors
-from support.servers import ServerProcess, post, wait_until
+from support.servers import post, wait_until
 from support.voices import echo_client, voice
 from voxveil.api import galleries
 from voxveil.api.bearers import Bearer
@@ -28,13 +27,6 @@ from voxveil.server.http.app import create_app
 from voxveil.server.http.limits import UNREAD_SECONDS
 
 PART, PART_BYTES = bytes(32), 16 << 20
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    server = ServerProcess(tmp_path_factory.mktemp("server"))
-    yield server.start(preexec_fn=capped(megabytes=800, cpu_seconds=60))
-    server.stop()
 
 
 @pytest.fixture

@@ -12,19 +12,12 @@ import pytest
 
 from support.certificates import write_certificate
 from support.environment import run_voxveil
-from support.servers import ServerProcess, post, wait_until
+from support.servers import post, wait_until
 from support.voices import EchoModel, ManualLogin, echo_client, voice
 from voxveil import Client, errors
 from voxveil.cards import CAMPPLUS, RESNET34
 
 PAGE = "https://app.example"
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    server = ServerProcess(tmp_path_factory.mktemp("server")).start()
-    yield server
-    server.stop()
 
 
 @pytest.fixture

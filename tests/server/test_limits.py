@@ -9,9 +9,8 @@ from contextlib import ExitStack, closing
 import pytest
 from starlette.requests import Request
 
-from support.caps import capped
 from support.environment import run_voxveil
-from support.servers import ServerProcess, post, wait_until
+from support.servers import post, wait_until
 from support.voices import echo_client, voice
 from voxveil.api.logins import MAX_DEVICES, MAX_PAYLOAD_BYTES
 from voxveil.api.operation import SMALL_BODY_BYTES
@@ -21,19 +20,6 @@ from voxveil.server.http import bodies
 from voxveil.server.http.gateway import REFUSALS_A_SECOND
 from voxveil.server.http.limits import BURST_SECONDS, HEADER_SECONDS
 from voxveil.server.store import engines, writers
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    server = ServerProcess(tmp_path_factory.mktemp("server"))
-    yield server.start(preexec_fn=capped(megabytes=800, cpu_seconds=60))
-    server.stop()
-
-
-@pytest.fixture
-def remote(server):
-    with echo_client(server.url, api_key=server.new_key()) as client:
-        yield client
 
 
 def test_bodies_are_limited(server):
