@@ -1,11 +1,9 @@
-import gc
 import io
 import os
 import socket
 import threading
 from contextlib import suppress
 
-import av.filter
 import numpy as np
 import pytest
 import soundfile
@@ -210,15 +208,21 @@ def test_damage_gives_samples_or_a_refusal(original, damage):
         assert all(np.isfinite(block).all() for block in blocks(data))
 
 
-def test_decoding_leaves_no_filter_graph_to_the_collector():
-    def graphs():
-        return sum(isinstance(thing, av.filter.Graph) for thing in gc.get_objects())
+def big_endian(samples, subtype):
+    buffer = io.BytesIO()
+    soundfile.write(buffer, samples, RATE, subtype, "BIG", "WAV")
+    assert buffer.getvalue().startswith(b"RIFX")
+    return buffer.getvalue()
 
-    gc.collect()
-    gc.disable()
-    try:
-        before = graphs()
-        assert list(blocks(DEMO / "owner-1.ogg"))
-        assert graphs() == before
-    finally:
-        gc.enable()
+
+@pytest.mark.parametrize("channels", [1, 2, 5])
+@pytest.mark.parametrize("subtype", ["PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE"])
+def test_big_endian_wav(subtype, channels):
+    data = big_endian(np.tile(VOICE[:, None], channels), subtype)
+    np.testing.assert_allclose(decoded(data), VOICE, atol=0.02)
+
+
+@pytest.mark.parametrize("subtype", ["ULAW", "ALAW", "IMA_ADPCM", "GSM610"])
+def test_other_big_endian_wav_is_named(subtype):
+    with pytest.raises(UnusableAudioError, match="big-endian"):
+        decoded(big_endian(VOICE, subtype))

@@ -15,6 +15,8 @@ class ByteSource:
 
     def __init__(self, file: BinaryIO) -> None:
         self._file, self._gap = file, 0
+        self.signature = b""
+        """The first four bytes, once they have been read."""
         self._failure: BaseException | None = None
         if hasattr(file, "seekable") and file.seekable():
             file.seek(0)
@@ -45,6 +47,7 @@ class ByteSource:
             while self._gap < MAX_GAP_BYTES:
                 data = self._file.read(min(size, MAX_GAP_BYTES - self._gap))
                 self._gap += len(data)
+                self.signature += data[: 4 - len(self.signature)]
                 size = yield data
         except (Exception, KeyboardInterrupt, SystemExit) as error:  # noqa: BLE001
             self._failure = error

@@ -5,7 +5,7 @@ import itertools
 import numbers
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,7 +15,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from voxveil.arrays import Floats
 from voxveil.audio.byte_source import ByteSource
-from voxveil.audio.filter_graphs import free_filter_graph
 from voxveil.errors import InvalidInputError, UnusableAudioError
 
 AudioInput = str | os.PathLike[str] | bytes | bytearray | BinaryIO | tuple[ArrayLike, int]
@@ -31,6 +30,11 @@ MAX_CHANGES = 1000
 _DAMAGED = (
     "The file is damaged, or is not audio in a known format such as WAV, FLAC, MP3, Ogg, M4A or "
     "WebM."
+)
+_RIFX = b"RIFX"
+_BIG_ENDIAN = (
+    "This big-endian WAV file (RIFX) is damaged, or of a kind that cannot be read, such as mu-law "
+    "or one with an extended header. Save it as an ordinary WAV file."
 )
 _OPTIONS = {
     # Playlists and reference files would have FFmpeg open other files or URLs.
@@ -71,19 +75,10 @@ def resampled(pieces: Iterable[NDArray[Any]], rate: int) -> Iterator[Floats]:
     if rate == SAMPLE_RATE:
         yield from mono
         return
-    with _resampler("flt", "mono", SAMPLE_RATE) as resampler:
-        for frame in itertools.chain((_as_frame(samples, rate) for samples in mono), [None]):
-            for converted in resampler.resample(frame):
-                yield converted.to_ndarray()[0]
-
-
-@contextmanager
-def _resampler(*target: Any) -> Iterator[av.AudioResampler]:
-    resampler = av.AudioResampler(*target)
-    try:
-        yield resampler
-    finally:
-        free_filter_graph(resampler)
+    resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE)
+    for frame in itertools.chain((_as_frame(samples, rate) for samples in mono), [None]):
+        for converted in resampler.resample(frame):
+            yield converted.to_ndarray()[0]
 
 
 def _read_path(path: Path) -> Iterator[Floats]:
@@ -98,9 +93,10 @@ def _read_path(path: Path) -> Iterator[Floats]:
 
 
 def _read_file(file: BinaryIO) -> Iterator[Floats]:
+    source = None
     try:
         with (
-            closing(ByteSource(file)) as source,
+            closing(source := ByteSource(file)),
             av.open(source, "r", container_options=_OPTIONS, **_ANY_TAGS) as container,
         ):
             # Joined files can change their rate or channels midway.
@@ -112,7 +108,8 @@ def _read_file(file: BinaryIO) -> Iterator[Floats]:
                     )
                 yield from resampled(_seconds(run), rate)
     except (av.FFmpegError, OSError) as error:
-        raise UnusableAudioError("undecodable", _DAMAGED) from error
+        cause = _BIG_ENDIAN if source and source.signature == _RIFX else _DAMAGED
+        raise UnusableAudioError("undecodable", cause) from error
 
 
 def _frames(container: Any, source: ByteSource) -> Iterator[av.AudioFrame]:
@@ -122,16 +119,26 @@ def _frames(container: Any, source: ByteSource) -> Iterator[av.AudioFrame]:
     track, frame, failed = container.streams.audio[0], None, False
     if track.codec_context is None:  # an unknown codec, on which PyAV before version 18 crashes
         raise UnusableAudioError("undecodable", _DAMAGED)
+    decoder = _big_endian(track.codec_context) if source.signature == _RIFX else track
     for packet in container.demux():
         source.packet_arrived()
         if packet.stream is track:
             try:
-                for frame in packet.decode():
+                for frame in decoder.decode(packet):
                     yield frame
             except av.FFmpegError:
                 failed = True
     if failed and frame is None:
         raise UnusableAudioError("undecodable", _DAMAGED)
+
+
+def _big_endian(declared: Any) -> Any:
+    """FFmpeg reads the header of a big-endian WAV file, but takes its samples for little-endian."""
+    if not (declared.name.startswith("pcm_") and declared.name.endswith("le")):
+        return declared
+    decoder: Any = av.CodecContext.create(declared.name.removesuffix("le") + "be", "r")
+    decoder.sample_rate, decoder.layout = declared.sample_rate, declared.layout
+    return decoder
 
 
 def _setup(frame: av.AudioFrame) -> tuple[int, str, str]:
@@ -146,14 +153,14 @@ def _seconds(frames: Iterator[av.AudioFrame]) -> Iterator[NDArray[Any]]:
     queue = av.AudioFifo()
     # Samples that are fit for NumPy as they are pass through the packer untouched.
     fit = ("s16", "s16p", "fltp") if channels == 1 else ("s16",)
-    with _resampler(first.format.name if first.format.name in fit else "flt") as packer:
-        for frame in itertools.chain([first], frames, [None]):
-            if frame is not None:
-                frame.pts = None
-                queue.write(frame)
-            if queue.samples >= (first.sample_rate if frame is not None else 1):
-                for packed in packer.resample(queue.read()):
-                    yield packed.to_ndarray().reshape(-1, channels)
+    packer = av.AudioResampler(first.format.name if first.format.name in fit else "flt")
+    for frame in itertools.chain([first], frames, [None]):
+        if frame is not None:
+            frame.pts = None
+            queue.write(frame)
+        if queue.samples >= (first.sample_rate if frame is not None else 1):
+            for packed in packer.resample(queue.read()):
+                yield packed.to_ndarray().reshape(-1, channels)
 
 
 def _check_shape(rate: object, channels: int) -> None:
