@@ -1,4 +1,4 @@
-"""Print the accuracy tables of docs/models.md and docs/audio.md.
+"""Print the accuracy table of docs/models.md.
 
 Usage: PYTHONPATH=tests python scripts/measure_speech.py SPEAKER_FOLDER
 """
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from support.signals import HARD_CONDITIONS, RATE, decoded
+from support.signals import RATE, decoded
 from voxveil.audio.speech import Speech, read_speech
 from voxveil.errors import UnusableAudioError
 from voxveil.lab.corpus import session_of, speaker_folder
@@ -66,13 +66,6 @@ def print_accuracy(paths):
         print(f"| {name} | {eer(scores[targets], scores[~same]):.2%} |")
 
 
-def print_refusals(paths):
-    for name, change in HARD_CONDITIONS.items():
-        refused = sum(heard(change(decoded(path)[: 8 * RATE])) is None for path in paths)
-        print(f"| {name} | {refused} of {len(paths)} |")
-
-
 if __name__ == "__main__":
     recordings = [path for own in speaker_folder(Path(sys.argv[1])).values() for path in own]
     print_accuracy(recordings)
-    print_refusals(recordings[::4])

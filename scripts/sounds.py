@@ -185,8 +185,42 @@ def knocks(rng, length):
     )
 
 
+def throat(rng, size, hertz, formants, breath):
+    """One call of an animal or an infant, or with much breath a cough: a mouth opens and shuts."""
+    time = np.linspace(0, 1, size)
+    arch = np.sin(np.pi * time ** log_uniform(rng, 0.3, 2))
+    bend = rng.uniform(-0.1, 0.5) * arch + rng.normal(0, 0.2) * time
+    tremor = log_uniform(rng, 0.003, 0.06) * wander(rng, size, log_uniform(rng, 5, 120))
+    pitch = hertz * np.exp(bend + tremor + rng.normal(0, 0.08))
+    source = np.diff(np.cumsum(pitch / RATE) % 1, prepend=0) + breath * rng.normal(size=size)
+    shut, opened = (
+        sum(signal.lfilter(*signal.iirpeak(at * scale, 5, RATE), source) for at in formants)
+        for scale in (rng.uniform(0.6, 1), rng.uniform(0.95, 1.1))
+    )
+    return shut * (1 - arch) + opened * arch
+
+
+def calls(rng, length):
+    """Cries, barks, bleats, laughs and coughs: a throat that makes one kind of sound."""
+    hertz = log_uniform(rng, *pick(rng, ((280, 700), (280, 1500), (40, 400))))
+    formants = np.array([750, 1400, 2700, 3800]) * rng.uniform(0.8, 1.2, 4) * rng.uniform(0.6, 1.6)
+    breath = pick(rng, (log_uniform(rng, 0.002, 0.05), log_uniform(rng, 0.03, 1)))
+    # A low, clear call as short as a syllable would be one.
+    usual = log_uniform(rng, 0.7 if hertz < 350 and breath < 0.1 else 0.1, 1.8)
+    rest, shape, parts = log_uniform(rng, 0.04, 0.7), envelope(rng), []
+    while sum(map(len, parts)) < length:
+        size = int(usual * rng.uniform(0.6, 1.5) * RATE)
+        call = throat(rng, size, hertz, formants, breath * log_uniform(rng, 0.5, 2)) * shape(size)
+        parts += [call * log_uniform(rng, 0.4, 1), np.zeros(int(rest * rng.gamma(2, 0.5) * RATE))]
+    return np.concatenate(parts)[:length]
+
+
 KINDS = (
-    music,
+    calls,
+    calls,
+    calls,
+    calls,
+    calls,
     music,
     music,
     music,

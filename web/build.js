@@ -1,6 +1,6 @@
 // Builds everything that a site must serve into one folder: dist/assets, or the one named.
 import { createHash } from "node:crypto";
-import { copyFile, readFile, rm, writeFile } from "node:fs/promises";
+import { copyFile, mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { build } from "esbuild";
 
@@ -10,9 +10,18 @@ const runtime = (name) => here("node_modules/onnxruntime-web/dist", name);
 const out = resolve(process.argv[2] ?? here("dist/assets"));
 if (!process.argv[2]) await rm(here("dist"), { recursive: true, force: true });
 
-const wasm = await readFile(runtime("ort-wasm-simd-threaded.wasm"));
-const sha256 = createHash("sha256").update(wasm).digest("hex");
-const runtimeFile = { file: "onnxruntime.wasm", sha256, bytes: wasm.length };
+const files = {
+  RUNTIME_FILE: ["onnxruntime.wasm", runtime("ort-wasm-simd-threaded.wasm")],
+  DETECTOR_FILE: ["detector.onnx", here("../src/voxveil/audio/detector.onnx")],
+};
+const define = {};
+await mkdir(out, { recursive: true });
+for (const [name, [file, source]] of Object.entries(files)) {
+  const data = await readFile(source);
+  const sha256 = createHash("sha256").update(data).digest("hex");
+  define[name] = JSON.stringify({ file, sha256, bytes: data.length });
+  await writeFile(join(out, file), data);
+}
 
 await build({
   absWorkingDir: here(),
@@ -29,14 +38,14 @@ await build({
   // The runtime starts its threads from its own URL, so it must stay a file of its own.
   alias: { "onnxruntime-web/wasm": "./onnxruntime.js" },
   external: ["./onnxruntime.js"],
-  define: { RUNTIME_FILE: JSON.stringify(runtimeFile) },
+  define,
 });
-await writeFile(join(out, runtimeFile.file), wasm);
 // Some web servers do not know that .mjs is JavaScript.
 await copyFile(runtime("ort.wasm.bundle.min.mjs"), join(out, "onnxruntime.js"));
 
 const licences = [
   ["Voxveil", "../LICENSE"],
+  ["The data behind detector.onnx and the speaker model", "../NOTICE"],
   ["@noble/curves, in worker.js", "node_modules/@noble/curves/LICENSE"],
   ["@noble/hashes, in worker.js", "node_modules/@noble/hashes/LICENSE"],
 ];

@@ -8,7 +8,7 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.environment import require
+from support.environment import SHARED, require
 from support.signals import (
     DEMO,
     HARD_CONDITIONS,
@@ -20,6 +20,7 @@ from support.signals import (
     with_noise,
 )
 from voxveil.audio import speech
+from voxveil.audio.detector import AHEAD, BEHIND, HOP, speech_probabilities
 from voxveil.audio.speech import LEVEL, SpeechCollector, read_speech
 from voxveil.errors import UnusableAudioError
 
@@ -47,6 +48,23 @@ def test_other_sounds_are_refused_however_long(sound):
     assert refusal(samples).reason == "no_speech"
     for changed in (np.tile(samples, 5), with_noise(np.pad(samples, RATE), noise(8, seed=1), 30)):
         assert refusal(changed).reason in {"no_speech", "too_short"}
+
+
+def heard(path):
+    collector = SpeechCollector()
+    collector.add(decoded(path))
+    return collector.seconds
+
+
+def test_everyday_sounds_are_refused():
+    paths = list((SHARED / "sounds/eval").glob("*/*.ogg"))
+    require(paths, "real sounds in VOXVEIL_TEST_DATA")
+    assert sum(heard(path) >= speech.MIN_SECONDS for path in paths) <= 0.02 * len(paths)
+
+
+@pytest.mark.parametrize("corpus", ["office", "learners"])
+def test_short_phrases_children_and_accents_are_heard(corpus, speech_folder):
+    assert min(map(heard, (speech_folder / corpus / "eval").glob("*/*.ogg"))) > 0.2
 
 
 @pytest.mark.parametrize("background", [0, 0.003])
@@ -116,27 +134,33 @@ def test_a_stream_gives_the_same_however_it_is_cut(cuts):
     assert whole.seconds == pytest.approx(2 * SECONDS, rel=0.1)
 
 
-def test_a_guess_is_close_to_the_detector_and_misses_no_new_word():
-    samples = np.r_[VOICE[: 3 * RATE], np.zeros(2 * RATE), VOICE[: 2 * RATE]] + 0.002 * noise(7)
-    collector, kinds = SpeechCollector(), []
-    for block in np.split(np.float32(samples), 70):
-        before, guess = collector.seconds, collector.guess(block)
-        assert collector.seconds == before
-        collector.add(block)
-        if guess:
-            kinds.append("word" if guess.seconds > before else "pause")
-            assert guess.seconds >= 1.5
-            assert guess.seconds == pytest.approx(collector.seconds, abs=0.25)
-            assert len(guess.samples) == pytest.approx(len(collector.speech().samples), abs=4000)
-            assert guess.samples.std() == pytest.approx(LEVEL)
-    assert min(kinds.count("word"), kinds.count("pause")) >= 10
+def test_a_verdict_depends_only_on_the_stated_reach():
+    whole = speech_probabilities(VOICE)
+    for at in range(BEHIND, len(whole) - AHEAD, 7):
+        part = speech_probabilities(VOICE[(at - BEHIND) * HOP : (at + AHEAD + 1) * HOP])
+        assert part[BEHIND] == pytest.approx(whole[at], abs=1e-5)
 
 
-@pytest.mark.parametrize(("silence", "block"), [(RATE, VOICE[RATE:][:1600]), (0, np.zeros(1600))])
-def test_a_change_is_never_guessed_at(silence, block):
-    collector = SpeechCollector()
-    collector.add(np.pad(VOICE[: 2 * RATE], (0, silence)))
-    assert collector.guess(np.float32(block)) is None
+@pytest.mark.parametrize("gain", [0.03, 32768])
+def test_the_detector_ignores_the_level(gain):
+    samples = VOICE + 0.002 * np.resize(noise(9), len(VOICE))
+    found, usual = speech_probabilities(gain * samples), speech_probabilities(samples)
+    np.testing.assert_allclose(found, usual, atol=1e-3)
+
+
+def test_a_live_stream_is_not_judged_again_from_its_start(monkeypatch):
+    lengths, collector, buffer = [], SpeechCollector(), np.zeros(160, np.float32)
+    monkeypatch.setattr(
+        speech, "speech_probabilities", lambda x: lengths.append(len(x)) or speech_probabilities(x)
+    )
+    for frame in VOICE[: len(VOICE) // 160 * 160].reshape(-1, 160):
+        buffer[:] = frame  # a sound card fills the same memory again
+        collector.add(buffer)
+        assert collector.seconds <= len(lengths) * HOP / RATE
+    assert len(lengths) == len(VOICE) // HOP
+    assert max(lengths) < 3 * RATE
+    monkeypatch.undo()
+    np.testing.assert_array_equal(collector.speech().samples, read_speech((VOICE, RATE)).samples)
 
 
 def test_only_the_first_speech_is_read():

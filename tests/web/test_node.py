@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from support.browser import WEB, require_node
-from support.signals import DEMO, HARD_CONDITIONS, NOT_SPEECH, decoded, noise
-from voxveil.audio.detector import WEIGHTS
-from voxveil.audio.speech import SpeechCollector, read_speech
+from support.signals import DEMO, HARD_CONDITIONS, NOT_SPEECH, decoded
+from voxveil.audio.detector import GRAPH
+from voxveil.audio.speech import read_speech
 from voxveil.errors import UnusableAudioError
 
 
@@ -22,7 +22,9 @@ def node(tmp_path):
 
     def run(name, *arguments):
         bundle, source = tmp_path / "bundle.cjs", Path(__file__).with_name(name)
-        options = "--bundle", "--platform=node", f"--outfile={bundle}"
+        runtime = WEB / "node_modules/onnxruntime-web/dist/ort.node.min.js"
+        options = "--bundle", "--platform=node", f"--outfile={bundle}", f"--external:{runtime}"
+        options += (f"--alias:onnxruntime-web/wasm={runtime}",)
         subprocess.run([WEB / "node_modules/.bin/esbuild", source, *options], check=True)
         result = subprocess.run(["node", bundle, *arguments], capture_output=True, text=True)
         assert result.returncode == 0, result.stdout + result.stderr
@@ -52,7 +54,7 @@ def test_the_speech_detector_agrees_with_pythons(node, tmp_path):
     paths = [tmp_path / f"{number}.f32" for number in range(len(signals))]
     for path, samples in zip(paths, signals.values(), strict=True):
         np.float32(samples).tofile(path)
-    results = json.loads(node("speech.js", WEIGHTS, *paths))
+    results = json.loads(node("speech.js", GRAPH, *paths))
 
     for (name, samples), path, result in zip(signals.items(), paths, results, strict=True):
         try:
@@ -62,19 +64,6 @@ def test_the_speech_detector_agrees_with_pythons(node, tmp_path):
         else:
             assert result == pytest.approx(speech.seconds), name
             assert np.fromfile(path, np.float32) == pytest.approx(speech.samples, abs=1e-4), name
-
-
-def test_the_guesses_agree_with_pythons(node, tmp_path):
-    voice = decoded(DEMO / "owner-1.ogg")[:51_000]
-    samples = np.float32(np.r_[voice, np.zeros(34_000), voice] + 0.002 * noise(8.5))
-    samples.tofile(tmp_path / "a.f32")
-    collector, guesses = SpeechCollector(), []
-    for block in samples.reshape(-1, 1700):
-        guess = collector.guess(block)
-        guesses.append(guess and [guess.seconds, len(guess.samples)])
-        collector.add(block)
-    assert any(guesses)
-    assert json.loads(node("guess.js", WEIGHTS, tmp_path / "a.f32")) == guesses
 
 
 def test_npm_packs_a_typed_package_that_loads_without_a_page(tmp_path):

@@ -1,47 +1,42 @@
-"""Which frames of a few seconds of audio are speech.
+"""Which frames of some audio are speech, as a small convolutional network judges them."""
 
-A frame is speech if it stands above the steady background, and the sound around it behaves like
-a voice. The second question goes to a tiny classifier of the cues in `cues.py`.
-"""
-
-import json
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from voxveil.arrays import Floats, small_product
-from voxveil.audio.cues import HOP, Flags, around, listen
+from voxveil.arrays import Floats
 
-__all__ = ["HOP", "WEIGHTS", "speech_frames", "widened"]
+Flags = NDArray[np.bool_]
 
-WEIGHTS = Path(__file__).with_name("detector.json")
-"""Made by `scripts/train_detector.py`."""
+GRAPH = Path(__file__).with_name("detector.onnx")
+"""Made by `scripts/train_detector.py`. The browser runs the same file."""
 
-VOTE_REACH = 75
-MAX_VOTE = 6
-GAP_REACH = 6
+HOP = 320
+BEHIND, AHEAD = 95, 30
+"""The hops on each side that a verdict depends on. With fewer, it is as at a recording's ends."""
+THRESHOLD = 0.5
+
+
+def speech_probabilities(samples: Floats) -> Floats:
+    """One for each whole HOP of 16 kHz samples. It is 0 for digital silence, and only for that."""
+    whole = np.asarray(samples[: len(samples) // HOP * HOP], np.float32)
+    if not len(whole):
+        return whole
+    probabilities: Floats = _session().run(None, {"samples": whole})[0]
+    return probabilities
 
 
 def speech_frames(samples: Floats) -> Flags:
-    """One flag for each whole HOP of 16 kHz samples. Give it from 1 to about 12 seconds."""
-    weight, cues = listen(samples)
-    if not weight.any():
-        return weight > 0
-    hidden, hidden_bias, output, output_bias = _classifier()
-    votes = np.maximum(small_product(cues, hidden) + hidden_bias, 0) @ output + output_bias
-    voted = around(weight * np.clip(votes, -MAX_VOTE, MAX_VOTE), VOTE_REACH)
-    speech = (weight > 0) & (voted > 0)
-    # The short silences within words, and between them, are part of speaking.
-    return ~widened(~widened(speech, GAP_REACH), GAP_REACH)
-
-
-def widened(flags: Flags, reach: int) -> Flags:
-    """True within `reach` frames of a true flag."""
-    return around(flags, reach) > 0
+    """One flag for each whole HOP of 16 kHz samples. Short gaps between words count as speech."""
+    return speech_probabilities(samples) > THRESHOLD
 
 
 @cache
-def _classifier() -> list[Floats]:
-    weights = json.loads(WEIGHTS.read_bytes())
-    return [np.array(weights[name]) for name in ("hidden", "hidden_bias", "output", "output_bias")]
+def _session() -> Any:
+    # Commands that hear nothing should not wait for onnxruntime to load.
+    from voxveil.audio.runtime import inference_session
+
+    return inference_session(GRAPH.read_bytes(), threads=1)

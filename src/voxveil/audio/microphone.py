@@ -61,22 +61,14 @@ class Microphone:
         enough = seconds if min_seconds is None else min_seconds
         collector = SpeechCollector(max(seconds, MAX_SPEECH_SECONDS))
         elapsed = most = last_word = 0.0
-
-        def is_over(spoken: float) -> bool:
-            paused = enough <= spoken <= most and elapsed - last_word >= PAUSE_SECONDS
-            return spoken >= seconds or paused
-
         with closing(self._record()) as recording:
             for block in recording:
                 elapsed += len(block) / SAMPLE_RATE
-                # Somebody waits after the last block, so that one is seldom given to the detector.
-                if (guess := collector.guess(block)) and is_over(guess.seconds):
-                    self._report(block, max(0, seconds - guess.seconds))
-                    return guess
                 collector.add(block)
                 spoken = collector.seconds
                 self._report(block, max(0, seconds - spoken))
-                if is_over(spoken) or elapsed >= 2 * seconds + PATIENCE_SECONDS:
+                paused = enough <= spoken <= most and elapsed - last_word >= PAUSE_SECONDS
+                if spoken >= seconds or paused or elapsed >= 2 * seconds + PATIENCE_SECONDS:
                     break
                 if spoken > most:
                     most, last_word = spoken, elapsed

@@ -1,41 +1,22 @@
 """A network on onnxruntime that turns a matrix of features into one vector."""
 
-import os
 from pathlib import Path
 
 import numpy as np
 
 from voxveil.arrays import Floats
+from voxveil.audio.runtime import inference_session
 from voxveil.errors import ModelError
 from voxveil.features.fbank import BANDS
-
-# Otherwise onnxruntime stores a device identifier and reports its use to Microsoft.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-
-import onnxruntime
-
-_FATAL_ONLY = 4
 
 
 class Network:
     """Threads may share one, and it releases the GIL while it runs."""
 
     def __init__(self, source: Path | bytes, threads: int) -> None:
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.log_severity_level = _FATAL_ONLY
-        # Idle threads would go on burning CPU while the proof is computed.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
         self._name = str(source) if isinstance(source, Path) else "The model"
         try:
-            self._session = onnxruntime.InferenceSession(
-                # Its fallback prints to standard output, and has nothing to fall back on here.
-                source,
-                options,
-                providers=["CPUExecutionProvider"],
-                enable_fallback=False,
-            )
+            self._session = inference_session(source, threads)
         except Exception as error:  # onnxruntime's errors have no narrower base class
             raise ModelError(f"{self._name} is damaged, or is not an ONNX model.") from error
         self.inputs: list[str] = [given.name for given in self._session.get_inputs()]

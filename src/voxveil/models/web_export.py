@@ -11,7 +11,6 @@ import numpy as np
 import onnx
 from onnx import compose, helper, numpy_helper
 
-from voxveil.audio.detector import WEIGHTS
 from voxveil.errors import ModelError
 from voxveil.features.fbank import FRAME, FRONT_ENDS, HOP, Fbank, mel_filters
 from voxveil.files import replacing, storage_errors
@@ -24,7 +23,7 @@ MANIFEST = "model.json"
 
 
 def export_web(model: SpeakerModel, out: Path) -> list[Path]:
-    """Write the graph, the speech detector's weights and their manifest into the folder `out`."""
+    """Write the graph and its manifest into the folder `out`."""
     if not isinstance(model, OnnxModel):
         raise ModelError(f"The browser runs only ONNX models, and {model.card.name} is not one.")
     card = model.card
@@ -32,22 +31,19 @@ def export_web(model: SpeakerModel, out: Path) -> list[Path]:
     if model.quantised:
         network = onnx.load_from_string(rebuild(network))
     graph = _with_front_end(network, FRONT_ENDS[card.front_end]).SerializeToString()
-    files = {"graph": (graph, "onnx"), "detector": (WEIGHTS.read_bytes(), "json")}
-    manifest: dict[str, object] = {
+    digest = hashlib.sha256(graph).hexdigest()
+    with storage_errors("write to", out):
+        out.mkdir(parents=True, exist_ok=True)
+    path = _publish(out / f"graph-{digest[:16]}.onnx", graph)
+    manifest = {
         "format": FORMAT_VERSION,
         "name": card.name,
         "identity": card.identity,
         "dimension": card.dimension,
+        "graph": {"file": path.name, "sha256": digest, "bytes": len(graph)},
     }
-    written = []
-    with storage_errors("write to", out):
-        out.mkdir(parents=True, exist_ok=True)
-    for role, (data, suffix) in files.items():
-        digest = hashlib.sha256(data).hexdigest()
-        written.append(path := _publish(out / f"{role}-{digest[:16]}.{suffix}", data))
-        manifest[role] = {"file": path.name, "sha256": digest, "bytes": len(data)}
     # The manifest comes last, so that it never names a file that is not there.
-    return [*written, _publish(out / MANIFEST, f"{json.dumps(manifest, indent=1)}\n".encode())]
+    return [path, _publish(out / MANIFEST, f"{json.dumps(manifest, indent=1)}\n".encode())]
 
 
 def _publish(path: Path, data: bytes) -> Path:

@@ -1,13 +1,12 @@
 /** The speech in a stream. It mirrors `SpeechCollector` in voxveil/audio/speech.py. */
 
 import { VoxveilError } from "../errors.js";
-import { joined, largest, mean, variance, widened } from "./arrays.js";
-import { audible, HOP, hopPowers } from "./cues.js";
-import type { Detector } from "./detector.js";
+import { joined } from "./arrays.js";
+import { AHEAD, BEHIND, type Detector, HOP, THRESHOLD } from "./detector.js";
 import { SAMPLE_RATE } from "./resampler.js";
 
 const LEVEL = 0.05;
-const [WINDOW, CONTEXT, MARGIN, RECENT] = [600, 75, 8, 25];
+const MARGIN = 8;
 const QUIETEST_SOUND = 2e-4;
 
 /** Mono 16 kHz samples with long pauses cut, and how many seconds of them are speech. */
@@ -24,68 +23,49 @@ interface Hop {
 export class SpeechCollector {
   readonly #detect: Detector;
   readonly #settled: Hop[] = [];
-  #provisional: Hop[] | undefined;
-  #window: Float32Array = new Float32Array();
+  #provisional: Hop[] = [];
+  #held: Float32Array = new Float32Array();
+  /** How many of the hops held are settled, and only context. */
   #context = 0;
-  /** How many hops have passed since the last that was speech. */
-  #pause = 0;
   #swing = 0;
 
   constructor(detect: Detector) {
     this.#detect = detect;
   }
 
-  add(block: Float32Array): void {
+  async add(block: Float32Array): Promise<void> {
     const range = (pick: typeof Math.max) => block.reduce((a, b) => pick(a, b), block[0] ?? 0);
     this.#swing = Math.max(this.#swing, range(Math.max) - range(Math.min));
-    this.#window = joined([this.#window, block]);
-    this.#provisional = undefined;
-    while (this.#window.length >= WINDOW * HOP) {
-      this.#settled.push(...this.#judged(WINDOW - CONTEXT));
-      this.#window = this.#window.subarray((WINDOW - 2 * CONTEXT) * HOP);
-      this.#context = CONTEXT;
+    const held = joined([this.#held, block]);
+    const probabilities = await this.#detect(held);
+    const end = Math.max(this.#context, probabilities.length - AHEAD - MARGIN);
+    this.#provisional = [];
+    for (let at = this.#context; at < probabilities.length; at++) {
+      const near = probabilities.subarray(Math.max(0, at - MARGIN), at + MARGIN + 1);
+      if (!probabilities[at] || Math.max(...near) <= THRESHOLD) continue;
+      (at < end ? this.#settled : this.#provisional).push({
+        samples: held.slice(at * HOP, (at + 1) * HOP),
+        spoken: probabilities[at]! > THRESHOLD,
+      });
     }
+    const dropped = Math.max(0, end - BEHIND - MARGIN);
+    this.#held = held.subarray(dropped * HOP);
+    this.#context = end - dropped;
   }
 
   get seconds(): number {
-    return secondsOf(this.#hops());
+    return (this.#hops().filter((hop) => hop.spoken).length * HOP) / SAMPLE_RATE;
   }
 
   /** The speech so far. Throws `unusable_audio` if there is less than `least` seconds. */
   speech(least: number): Speech {
     const { seconds } = this;
     if (seconds < least) throw this.#refusal(seconds, least);
-    return speechOf(this.#hops());
-  }
-
-  /** The speech after one more short block, if that is plain without running the detector. */
-  guess(block: Float32Array, least: number): Speech | undefined {
-    const hops = this.#hops();
-    const start = (Math.floor(this.#window.length / HOP) - RECENT) * HOP;
-    if (this.seconds < least || start < 0 || (0 < this.#pause && this.#pause < RECENT)) return;
-    const samples = joined([this.#window.subarray(start), block]);
-    const powers = hopPowers(samples);
-    const [usual, fresh] = [powers.slice(0, RECENT).sort()[RECENT >> 1]!, powers.slice(RECENT)];
-    if (!fresh.length || fresh.length > MARGIN) return;
-    if (this.#pause) return largest(fresh) <= 2 * usual ? speechOf(hops) : undefined;
-    if (largest(fresh) <= usual / 10) return;
-    const more = Array.from(fresh, (_, at) => hopOf(samples, RECENT + at, true));
-    return speechOf([...hops, ...more]);
+    return { samples: levelled(joined(this.#hops().map((hop) => hop.samples))), seconds };
   }
 
   #hops(): Hop[] {
-    return [...this.#settled, ...(this.#provisional ??= this.#judged(WINDOW))];
-  }
-
-  #judged(end: number): Hop[] {
-    const samples = this.#window.subarray(0, WINDOW * HOP);
-    const sounding = audible(samples);
-    const spoken = this.#detect(samples, sounding).map((flag, at) => flag * sounding[at]!);
-    this.#pause = spoken.length - 1 - spoken.lastIndexOf(1);
-    const near = widened(spoken, MARGIN);
-    return [...sounding.keys()]
-      .filter((at) => near[at] && sounding[at] && this.#context <= at && at < end)
-      .map((at) => hopOf(samples, at, !!spoken[at]));
+    return [...this.#settled, ...this.#provisional];
   }
 
   #refusal(seconds: number, least: number): VoxveilError {
@@ -99,17 +79,14 @@ export class SpeechCollector {
   }
 }
 
-function hopOf(samples: Float32Array, at: number, spoken: boolean): Hop {
-  return { samples: samples.subarray(at * HOP, (at + 1) * HOP), spoken };
-}
-
-function secondsOf(hops: Hop[]): number {
-  return (hops.filter((hop) => hop.spoken).length * HOP) / SAMPLE_RATE;
-}
-
-function speechOf(hops: Hop[]): Speech {
-  const samples = joined(hops.map((hop) => hop.samples));
-  const [offset, gain] = [mean(samples), LEVEL / Math.sqrt(variance(samples))];
-  for (let at = 0; at < samples.length; at++) samples[at] = (samples[at]! - offset) * gain;
-  return { samples, seconds: secondsOf(hops) };
+function levelled(samples: Float32Array): Float32Array {
+  let [sum, squares] = [0, 0];
+  for (let at = 0; at < samples.length; at++) {
+    sum += samples[at]!;
+    squares += samples[at]! ** 2;
+  }
+  const mean = sum / samples.length;
+  const gain = LEVEL / Math.sqrt(squares / samples.length - mean ** 2);
+  for (let at = 0; at < samples.length; at++) samples[at] = (samples[at]! - mean) * gain;
+  return samples;
 }

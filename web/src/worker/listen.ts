@@ -2,7 +2,7 @@
 
 import { joined } from "../audio/arrays.js";
 import { Resampler, SAMPLE_RATE } from "../audio/resampler.js";
-import { type Speech, SpeechCollector } from "../audio/speech.js";
+import { SpeechCollector } from "../audio/speech.js";
 import { VoxveilError } from "../errors.js";
 import type { Job } from "../messages.js";
 import { Draft } from "./draft.js";
@@ -29,29 +29,20 @@ export async function listen(
   const { action, seconds, leastSeconds } = job;
   const [collector, draft] = [new SpeechCollector(model.detect), new Draft(model, job)];
   let [elapsed, most, lastWord] = [0, 0, 0];
-  let speech: Speech | undefined;
-
-  function isOver(spoken: number): boolean {
-    const patience = spoken >= leastSeconds ? PAUSE_SECONDS : PATIENCE_SECONDS;
-    return spoken >= seconds || (spoken <= most && elapsed - lastWord >= patience);
-  }
 
   for await (const block of steps(microphone, signal)) {
     elapsed += block.length / SAMPLE_RATE;
-    const guess = collector.guess(block, leastSeconds);
-    if (guess && isOver(guess.seconds)) {
-      speech = guess;
-      break;
-    }
-    collector.add(block);
+    await collector.add(block);
     const spoken = collector.seconds;
-    if (isOver(spoken) || elapsed >= 2 * seconds + 10) break;
+    const patience = spoken >= leastSeconds ? PAUSE_SECONDS : PATIENCE_SECONDS;
+    const paused = spoken <= most && elapsed - lastWord >= patience;
+    if (spoken >= seconds || paused || elapsed >= 2 * seconds + 10) break;
     if (spoken > most) [most, lastWord] = [spoken, elapsed];
     onNeeded(seconds - spoken);
     if (action === "verify") await draft.refresh(collector);
   }
   onNeeded(0);
-  return draft.finish(speech ?? collector.speech(leastSeconds));
+  return draft.finish(collector.speech(leastSeconds));
 }
 
 /** 16 kHz samples. Each step takes all that has arrived, so a slow device never falls behind. */

@@ -6,7 +6,7 @@ import { SAMPLE_RATE } from "../audio/resampler.js";
 import { VoxveilError } from "../errors.js";
 import { fetchAsset, type PinnedFile, pinnedFiles } from "./downloads.js";
 
-declare const RUNTIME_FILE: PinnedFile;
+declare const RUNTIME_FILE: PinnedFile, DETECTOR_FILE: PinnedFile;
 
 const FORMAT_VERSION = 1;
 const MAX_THREADS = 4;
@@ -17,7 +17,6 @@ export interface Manifest {
   identity: string;
   dimension: number;
   graph: PinnedFile;
-  detector: PinnedFile;
 }
 
 export async function fetchManifest(signal: AbortSignal): Promise<Manifest> {
@@ -59,6 +58,7 @@ export class Model {
   }
 }
 
+let detect: Detector | undefined;
 let loaded: { version: string; model: Model } | undefined;
 
 export async function loadModel(
@@ -68,14 +68,14 @@ export async function loadModel(
 ): Promise<Model> {
   const version = JSON.stringify(manifest);
   if (loaded?.version === version) return loaded.model;
-  const files = [RUNTIME_FILE, manifest.graph, manifest.detector];
-  const [runtime, graph, weights] = await pinnedFiles(files, signal, onProgress);
-  const detect = detectorFrom(JSON.parse(new TextDecoder().decode(weights)));
+  const files = [RUNTIME_FILE, manifest.graph, DETECTOR_FILE];
+  const [runtime, graph, detector] = await pinnedFiles(files, signal, onProgress);
   env.wasm.wasmBinary = runtime!;
   // Threads need shared memory, which only a cross-origin isolated page has.
   env.wasm.numThreads = crossOriginIsolated
     ? Math.min(MAX_THREADS, navigator.hardwareConcurrency)
     : 1;
+  detect ??= await detectorFrom(detector!);
   const model = new Model(await InferenceSession.create(graph!), detect);
   await loaded?.model.release();
   loaded = { version, model };
