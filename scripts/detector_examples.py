@@ -92,10 +92,12 @@ def spoken_hops(samples):
     return ndimage.minimum_filter1d(ndimage.maximum_filter1d(loud, 17), 13)
 
 
-def speech(rng, paths):
+def speech(rng, paths, high=False):
     """A clip and which of its hops are speech."""
     samples = synthetic_voice(rng) if rng.random() < 0.03 else recording(pick(rng, paths))
-    if rng.random() < 0.5:
+    if high:
+        samples = at_speed(samples, rng.uniform(1.2, 1.6))
+    elif rng.random() < 0.5:
         # Played faster, a voice is as high as a child's; slower, it is deep and drawling.
         samples = at_speed(samples, rng.uniform(0.8, pick(rng, (1.15, 1.4))))
     flags = np.repeat(spoken_hops(samples), HOP)

@@ -130,6 +130,13 @@ def draw(rng, data, music, soundfont, *without):
     return bank(voices), torch.tensor(np.array(labels)).float(), bank(others), bank(steady)
 
 
+def with_high_voices(rng, data, voices, labels, *rest):
+    """Once cries have been learnt, a shorter round teaches that a high pitch alone is not one."""
+    paths = sorted((data / "speech/background").glob("*/*.ogg"))
+    high, flags = zip(*(examples.speech(rng, paths, True) for _ in range(CLIPS // 4)), strict=True)
+    return voices + bank(high), torch.cat([labels, torch.tensor(np.array(flags)).float()]), *rest
+
+
 def uniform(low, high, count=BATCH):
     return low + (high - low) * torch.rand(count, 1, 1)
 
@@ -166,12 +173,11 @@ def batch(voices, labels, others, steady, drawn):
     return powers(parts[..., kept].float()) * microphones(), wanted[:, kept]
 
 
-def fit(material, steps=STEPS):
-    torch.manual_seed(0)
+def fit(detector, material, steps, rate):
     torch.set_flush_denormal(True)
-    detector = Detector()
+    detector.train()
     optimiser = torch.optim.AdamW(detector.parameters(), weight_decay=0.1, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, steps, pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, steps, pct_start=0.1)
     usual, difficulty = 0.0, torch.full([len(material[2])], 0.1)
     for step in range(steps):
         # Most other sounds are soon easy, so those that were last mistaken come up more often.
@@ -206,5 +212,13 @@ def export(detector, path=GRAPH):
     )
 
 
+def main(data, *sources):
+    material = draw(np.random.default_rng(0), data, *sources)
+    torch.manual_seed(0)
+    detector = fit(Detector(), material, STEPS, 5e-3)
+    material = with_high_voices(np.random.default_rng(1), data, *material)
+    export(fit(detector, material, STEPS // 4, 1.5e-3))
+
+
 if __name__ == "__main__":
-    export(fit(draw(np.random.default_rng(0), *map(Path, sys.argv[1:]))))
+    main(*map(Path, sys.argv[1:]))

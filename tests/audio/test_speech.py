@@ -59,7 +59,7 @@ def heard(path):
 def test_everyday_sounds_are_refused():
     paths = list((SHARED / "sounds/eval").glob("*/*.ogg"))
     require(paths, "real sounds in VOXVEIL_TEST_DATA")
-    assert sum(heard(path) >= speech.MIN_SECONDS for path in paths) <= 0.02 * len(paths)
+    assert sum(heard(path) >= speech.MIN_SECONDS for path in paths) <= 2
 
 
 @pytest.mark.parametrize("corpus", ["office", "learners"])
