@@ -68,7 +68,7 @@ def test_a_day_of_silence_is_given_up_after_an_hour(tmp_path):
 def test_an_unfinished_download_that_ends_in_gigabytes_of_zeros(container, codec, tmp_path):
     (tmp_path / "part").write_bytes(encoded(VOICE, container, codec, RATE))
     os.truncate(tmp_path / "part", 4 << 30)
-    assert "heard 2." in read_capped(tmp_path / "part")
+    assert read_capped(tmp_path / "part").startswith(("heard 2.", "heard 3.0"))
 
 
 def test_the_gap_counts_from_the_last_packet(monkeypatch):

@@ -143,7 +143,8 @@ async def test_other_formats_give_the_same_speech(proxy, witness, samples, pcm, 
         await command(uri, as_pcm(loud))
         await command(uri, octets.tobytes(), shape=shape, chunk=4999)
     usual, other = witness.heard[0], witness.heard[-1]
-    assert other.seconds == pytest.approx(usual.seconds, abs=0.15)
+    # In 8 bits, a short pause may count as a gap between words.
+    assert other.seconds == pytest.approx(usual.seconds, abs=0.25 if width == 1 else 0.15)
     assert np.corrcoef(usual.samples[:8000], other.samples[:8000])[0, 1] > 0.99
 
 
