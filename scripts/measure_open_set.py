@@ -13,6 +13,7 @@ from voxveil.cards import CAMPPLUS
 from voxveil.device.gallery.scoring import CosineScoring
 from voxveil.errors import UnusableAudioError
 from voxveil.lab.corpus import speaker_folder
+from voxveil.models.campplus.backend import backend_for
 from voxveil.models.lda import unit
 from voxveil.models.loading import load_model
 
@@ -32,15 +33,18 @@ def embed(folder: str) -> tuple[np.ndarray, np.ndarray]:
 def report(speakers: np.ndarray, vectors: np.ndarray) -> None:
     names, owner, counts = np.unique(speakers, return_inverse=True, return_counts=True)
     templates = unit(np.array([vectors[speakers == name][:3].mean(axis=0) for name in names]))
+    backend = backend_for(CAMPPLUS.identity)
     # Each recording is a stranger's: it meets a gallery drawn from everybody else.
     others = owner[:, None] != np.arange(len(names))
-    scores = (vectors @ templates.T)[others].reshape(len(vectors), -1)
+    scores = (backend.probes(vectors) @ backend.templates(templates).T)[others].reshape(
+        len(vectors), -1
+    )
     rng = np.random.default_rng(0)
-    print("| Voices | Threshold | Strangers named | By speaker | At a fixed 0.5 |")
+    print("| Voices | Threshold | Strangers named | By speaker | At a fixed 0.35 |")
     for size in [n for n in (10, 20, 50, 100, 200) if n < len(names) - 1] + [len(names) - 1]:
         draws = (rng.choice(len(names) - 1, size, replace=False) for _ in range(DRAWS))
         best = np.array([scores[:, gallery].max(axis=1) for gallery in draws])
-        threshold = CosineScoring().raised(CAMPPLUS.threshold, size)
+        threshold = CosineScoring().rule(CAMPPLUS.threshold, size).threshold
         named, fixed = (best >= threshold).mean(axis=0), (best >= CAMPPLUS.threshold).mean()
         even = np.average(named, weights=1 / counts[owner])
         print(f"| {size} | {threshold:.3f} | {named.mean():.2%} | {even:.2%} | {fixed:.2%} |")

@@ -15,7 +15,7 @@ class ModelCard(BaseModel):
 
     name: Label
     kind: ModelKind
-    weights: Label = Field(description="Names the weights, whichever file carries them.")
+    weights: Label = Field(description="Names the weights and, after a +, any back end.")
     front_end: Label = Field(description="Names the features that the weights are fed.")
     dimension: int = Field(ge=1, le=32768)
     threshold: FiniteFloat | None = Field(default=None, description="Unset until it is measured.")
@@ -24,20 +24,33 @@ class ModelCard(BaseModel):
 
     @property
     def identity(self) -> str:
-        """Equal for two cards exactly when their vectors can be compared."""
+        """Equal for two cards exactly when one's templates can be scored by the other."""
         return f"{self.weights}/{self.front_end}"
+
+    @property
+    def embedding_identity(self) -> str:
+        """Equal for two cards that make the same embeddings, whatever their back ends."""
+        return f"{self.weights.partition('+')[0]}/{self.front_end}"
 
 
 DEFAULT_MODEL = "campplus"
 
+CAMPPLUS_THRESHOLD = 0.35
 CAMPPLUS = ModelCard(
     name="campplus",
     kind="embedding",
-    weights="campplus-zh-en-common-advanced",
+    weights="campplus-zh-en-common-advanced+cohort-1",
     front_end="fbank80-povey-1",
     dimension=192,
-    threshold=0.5,
-    notes="CAM++ from 3D-Speaker, Apache-2.0.",
+    threshold=CAMPPLUS_THRESHOLD,
+    notes="CAM++ from 3D-Speaker, Apache-2.0, with channel compensation and a cohort.",
+)
+CAMPPLUS_PLAIN = CAMPPLUS.model_copy(
+    update={
+        "weights": "campplus-zh-en-common-advanced",
+        "threshold": 0.5,
+        "notes": "CAM++ for templates that were stored without a cohort.",
+    }
 )
 RESNET34 = ModelCard(
     name="resnet34",

@@ -21,7 +21,6 @@ from voxveil.lab.tables import audit_table
 from voxveil.models.lda import unit
 from voxveil.schemes.login.prover import Masks
 from voxveil.schemes.login.verifier import CosineVerifier
-from voxveil.server.policy import Policy
 
 
 @pytest.fixture(scope="module")
@@ -112,17 +111,11 @@ def test_the_mean_voice_opens_accounts_when_voices_are_alike(tmp_path):
 
 
 def test_a_thief_spends_the_whole_budget_on_clusters_of_other_people():
-    class Watched(ReadyEmbeddings):
-        def score(self, template, probe):
-            tried.append(probe)
-            return super().score(template, probe)
-
     # 25 kinds of voice, which neither their mean nor a few directions come near.
-    rng, tried = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
     voices = unit(np.repeat(np.eye(192)[:25], 8, axis=0) + 0.05 * rng.normal(size=(200, 192)))
     voices[0] = np.eye(192)[-1]
-    best = chosen_probe_scores(Watched(unknown_card(192)), voices[:, None])
-    assert len(tried) == 200 * Policy().failure_budget
+    best = chosen_probe_scores(ReadyEmbeddings(unknown_card(192)), voices[:, None])
     assert np.mean(best > 0.6) > 0.95
     assert best[0] < 0.3, "A probe was made from the account's own voice."
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from support.corpora import evaluated, made_up, run_json, save
+from voxveil.cards import CAMPPLUS
 from voxveil.errors import InvalidInputError
 from voxveil.lab.acquisition import Acquirer
 from voxveil.lab.evaluation import evaluate
@@ -14,7 +15,7 @@ from voxveil.lab.inputs.catalogue import Catalogue
 from voxveil.lab.metrics import eer
 from voxveil.lab.outputs import write_scores
 from voxveil.lab.registry import lab_scheme
-from voxveil.lab.scoring import ReadyEmbeddings, unknown_card
+from voxveil.lab.scoring import ReadyEmbeddings
 
 VECTORS = made_up(noise=2.0)
 
@@ -126,8 +127,10 @@ def test_as_norm(embeddings, tmp_path):
         embeddings, "campplus", cohort=save(tmp_path / "c.npz", cohort), cohort_top=10
     )
     a, b, _, score = named(result)[500]
-    tops = [np.sort(np.array(list(cohort.values())) @ VECTORS[side])[-10:] for side in (a, b)]
-    expected = np.mean([(VECTORS[a] @ VECTORS[b] - top.mean()) / top.std() for top in tops])
+    raw, others = result.model.score, cohort.values()
+    sides = [raw(VECTORS[a], each) for each in others], [raw(each, VECTORS[b]) for each in others]
+    tops = np.sort(sides)[:, -10:]
+    expected = np.mean([(raw(VECTORS[a], VECTORS[b]) - top.mean()) / top.std() for top in tops])
     assert score == pytest.approx(expected, abs=1e-3)
     assert result.accuracy.threshold is None
 
@@ -157,19 +160,16 @@ def test_a_group_without_usable_recordings_is_still_reported(tmp_path, listed):
     assert result["notes"][-1].endswith("has a recording here: absent.")
 
 
-@pytest.mark.parametrize("scheme", ["plain", "bgv", "agree", "hesr"])
-def test_a_template_keeps_its_length_even_from_one_recording(tmp_path, scheme):
-    class Leaning(ReadyEmbeddings):
-        def template(self, probes):
-            return 0.6 * super().template(probes) - 0.2 * np.eye(8)[0]
-
-    vectors, model = made_up(3, dimension=8), Leaning(unknown_card(8))
+@pytest.mark.parametrize("scheme", ["plain", "zk-cosine", "bgv", "agree", "hesr"])
+def test_every_scheme_scores_through_the_models_back_end(tmp_path, scheme):
+    vectors, model = made_up(3), ReadyEmbeddings(CAMPPLUS)
     result = evaluate(Catalogue(save(tmp_path / "e.npz", vectors)), Acquirer(model))
-    expected = [model.template([vectors[a]]) @ vectors[b] for a, b, *_ in named(result)]
-    np.testing.assert_allclose(result.scores, expected, atol=1e-6)
-    side = result.trials.sides[0]
-    compared = lab_scheme(scheme).enroll(model, side.probes, 0.5)(side.probes[0])
-    assert compared.score == pytest.approx(model.template(side.probes) @ side.probes[0], abs=0.01)
+    expected = [model.score(vectors[a], vectors[b]) for a, b, *_ in named(result)]
+    np.testing.assert_allclose(result.scores, expected, atol=1e-5)
+    (probe,) = result.trials.sides[0].probes
+    compared = lab_scheme(scheme).enroll(model, [probe], 0.5)(probe)
+    assert compared.score == pytest.approx(model.score(probe, probe), abs=0.01)
+    assert compared.score < 0.9
 
 
 def test_open_set_identification_by_hand(tmp_path):

@@ -109,7 +109,7 @@ def test_the_command_lists_what_is_here_and_what_is_not(tmp_path):
     models = {model["name"]: model for model in json.loads(printed)["models"]}
     present = {name for name, model in models.items() if model["present"]}
     assert present == {"mine", *built_in_models()}
-    assert (models["campplus"]["threshold"], models["resnet34"]["threshold"]) == (0.5, None)
+    assert (models["campplus"]["threshold"], models["resnet34"]["threshold"]) == (0.35, None)
     text = run_voxveil("models", "--models", tmp_path).stdout
     assert "not downloaded" in text
     assert "damaged" in text

@@ -11,6 +11,7 @@ import pytest
 
 from voxveil import Client
 from voxveil.api.bearers import EMBEDDED_APPLICATION_ID, Access, Bearer
+from voxveil.cards import CAMPPLUS, CAMPPLUS_PLAIN
 from voxveil.modelfile import BUILT_IN_FOLDER
 from voxveil.server.core import Server
 from voxveil.server.policy import Policy
@@ -38,7 +39,9 @@ def test_the_records_and_keys_open(places, tmp_path):
         key = Bearer.parse((tmp_path / "api-key.txt").read_text())
         caller = server.authenticate(key, Access.KEY)
         assert server.applications.origins()[caller.application_id] == ["https://shop.example"]
-        assert server.catalogue.cards(EMBEDDED_APPLICATION_ID)[0].threshold == 0.55
+        cards = server.catalogue.cards(EMBEDDED_APPLICATION_ID)
+        thresholds = {card.identity: card.threshold for card in cards}
+        assert thresholds == {CAMPPLUS_PLAIN.identity: 0.55, CAMPPLUS.identity: 0.385}
         (public,) = server.signer.jwks()["keys"]
         token = server.signer.current()({"sub": "Zoë"})
         assert jwt.decode(
@@ -48,5 +51,6 @@ def test_the_records_and_keys_open(places, tmp_path):
 
 def test_the_credential_still_logs_in(places, model_folder):
     with Client(**places) as client:
-        assert client.verify("Zoë", BUILT_IN_FOLDER / "demo/owner-login.ogg")
+        verdict = client.verify("Zoë", BUILT_IN_FOLDER / "demo/owner-login.ogg")
+        assert (verdict.outcome, verdict.reenroll) == ("accepted", True)
         assert client.verify("Zoë", BUILT_IN_FOLDER / "demo/stranger.ogg").outcome == "rejected"

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,8 +12,6 @@ from support.servers import free_port
 from support.signals import RATE, noise, reverberant, with_noise
 from voxveil import Client
 from voxveil.audio.speech import read_speech
-from voxveil.cards import CAMPPLUS
-from voxveil.device.gallery import Identification
 from voxveil.device.wyoming.household import Household
 from voxveil.errors import ConflictError
 
@@ -94,17 +91,6 @@ def test_an_enrolment_ends_if_the_name_is_added_meanwhile(voices):
         client.gallery().add("Ada", voices[0][:3])
         findings = [household.judge(read_speech(clip)) for clip in voices[0][:7]]
         assert findings[-1].speaker == "Ada"
-
-
-@pytest.mark.parametrize(
-    ("seconds", "scoring", "speaker"),
-    [(1, "cosine", "Ada"), (3, "cosine", None), (3, "plda", "Ada")],
-)
-def test_a_longer_command_must_have_a_higher_cosine(seconds, scoring, speaker):
-    found = Identification("identified", "Ada", 0.53)
-    model = SimpleNamespace(card=CAMPPLUS)
-    gallery = SimpleNamespace(identify=lambda _: found, model=model, scoring=scoring)
-    assert Household(gallery).judge(SimpleNamespace(seconds=seconds)).speaker == speaker
 
 
 def test_a_proxy_in_front_of_itself_is_refused():

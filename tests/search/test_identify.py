@@ -5,7 +5,7 @@ import pytest
 
 from support.galleries import across_chapters, numbered, random_vectors, save_plda
 from voxveil.cards import CAMPPLUS
-from voxveil.device.gallery.decision import decide
+from voxveil.device.gallery.decision import Rule
 from voxveil.device.gallery.scoring import CosineScoring
 from voxveil.errors import ConflictError, ModelError, UnusableAudioError
 from voxveil.models.plda import Plda
@@ -27,7 +27,7 @@ SILENCE = np.zeros(48_000, np.float32), 16_000
     ],
 )
 def test_the_decision(scores, speaker, reason):
-    answer = decide(list(map(Candidate, "ab", scores)), threshold=0.5, margin=0.05)
+    answer = Rule(0.5, 0.05).decide(list(map(Candidate, "ab", scores)))
     assert (answer.speaker, answer.reason, bool(answer)) == (speaker, reason, bool(speaker))
     assert answer.outcome == ("identified" if speaker else "unknown")
 
@@ -37,7 +37,9 @@ def test_the_rule_holds_strangers_to_one_percent_under_its_own_model(voices):
     spread = np.arctanh(0.5) / 3.0902  # one impostor in a thousand reaches 0.5
     rng = np.random.default_rng(voices)
     best = np.tanh(spread * rng.standard_normal((10_000, voices), np.float32).max(axis=1))
-    assert np.mean(best >= CosineScoring().raised(0.5, voices)) == pytest.approx(0.01, abs=0.003)
+    assert np.mean(best >= CosineScoring().rule(0.5, voices).threshold) == pytest.approx(
+        0.01, abs=0.003
+    )
 
 
 @pytest.fixture

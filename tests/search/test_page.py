@@ -11,6 +11,7 @@ import soundfile
 from support.docs import run_page
 from support.environment import ROOT, run_voxveil
 from support.galleries import typed_by
+from voxveil.cards import CAMPPLUS
 from voxveil.device.gallery.scoring import CosineScoring
 from voxveil.schemes.search.layout import Layout
 from voxveil.schemes.search.ring import POLYNOMIAL_BYTES
@@ -69,14 +70,14 @@ def test_the_command_behind_the_table_of_strangers_runs(voices, model_folder, tm
     printed = subprocess.check_output([sys.executable, ROOT / script, tmp_path], text=True)
     header, row = printed.splitlines()
     assert header in TEXT
-    assert row.startswith("| 2 | 0.500 |")
+    assert row.startswith("| 2 | 0.350 |")
 
 
 def test_the_thresholds_and_sizes_in_the_tables_follow_from_the_code():
     thresholds = re.findall(r"^\| (\d+) \| (0\.\d{3}) \|", TEXT, re.MULTILINE)
     assert len(thresholds) == 6
     for voices, threshold in thresholds:
-        assert f"{CosineScoring().raised(0.5, int(voices)):.3f}" == threshold
+        assert f"{CosineScoring().rule(CAMPPLUS.threshold, int(voices)).threshold:.3f}" == threshold
 
     rows = re.findall(r"^\| ([\d,]+) \|" + r" ([\d.]+) ([kMG])B \|" * 4, TEXT, re.MULTILINE)
     assert len(rows) == 6

@@ -150,7 +150,7 @@ def test_a_database_that_stays_locked_is_named(home, monkeypatch):
 
 
 def test_a_writer_waits_its_turn_among_processes(home, monkeypatch):
-    monkeypatch.setattr(writers, "WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(engines, "WAIT_SECONDS", 0.05)
     client = echo_client()
     client.enroll("alice", voice(1))
     with (

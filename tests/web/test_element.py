@@ -96,7 +96,7 @@ class Visitor:
         """Puts what Python's device half makes into the browser, in the stored sample's form."""
         probes = [model.probe(read_speech(DEMO / f"owner-{number}.ogg")) for number in (1, 2)]
         shares, key, record = (
-            ZK_COSINE.enroll(model, probes),
+            ZK_COSINE.enroll(model.for_plain_templates(), probes),
             SigningKey.generate(),
             SAMPLE["record"],
         )
@@ -146,7 +146,7 @@ def test_two_tabs_share_one_download_and_one_counter(visitor, site, model, micro
     for page in (first, second):
         page.get_by_role("button", name="Cancel").wait_for(state="detached")
         assert "accepted" in page.locator("section").inner_text()
-    assert sum(path.endswith(".onnx") for path in site[1]) == 1
+    assert sum(path.endswith(".onnx") and "/graph-" in path for path in site[1]) == 1
     assert first.evaluate(READ_CREDENTIALS)[0]["counter"] == SAMPLE["record"]["counter"] + 2
 
 

@@ -62,7 +62,7 @@ def test_the_owner_gets_in_and_nothing_but_the_protocol_leaves(urls, context, mi
     assert all(request.url.startswith((f"{site}/", f"{server}/")) for request in requests)
     assert not any("?" in request.url for request in requests)
     fetched = Counter(request.url for request in requests)
-    assert [count for url, count in fetched.items() if url.endswith((".onnx", ".wasm"))] == [1, 1]
+    assert [count for url, count in fetched.items() if url.endswith((".onnx", ".wasm"))] == [1] * 4
     bodies = {}
     for request in requests:
         if request.post_data_buffer not in (None, b"{}"):

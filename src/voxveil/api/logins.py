@@ -74,6 +74,7 @@ class EnrolmentRequest(EnrollmentPlan):
 class Decision(Message):
     accepted: bool
     token: str | None = Field(default=None, repr=False, description="A signed JWT, when accepted.")
+    reenroll: bool = Field(default=False, description="Accepted, but its model is outdated.")
 
 
 ISSUE_TICKET = Operation(

@@ -32,6 +32,7 @@ class Device(Message):
     label: str | None
     scheme: str
     model: str
+    reenroll: bool = Field(default=False, description="Its model is outdated.")
     enrolled: datetime = Field(description="Also the time of consent.")
     last_used: datetime
     expires: datetime

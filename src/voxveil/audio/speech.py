@@ -15,6 +15,7 @@ FEWEST_SECONDS = 0.1
 """However little a caller asks for, a model needs several frames."""
 MAX_SPEECH_SECONDS = 30
 MAX_READ_SECONDS = 3600
+NO_SPEECH = "There is sound, but no speech. Speak closer, or somewhere quieter."
 LEVEL = 0.05
 """The root mean square of every `Speech`, so that no model sees how loud a recording was."""
 
@@ -124,9 +125,7 @@ class SpeechCollector:
             return UnusableAudioError(
                 "silence", "The recording is silent. Check that the microphone is not muted."
             )
-        return UnusableAudioError(
-            "no_speech", "There is sound, but no speech. Speak closer, or somewhere quieter."
-        )
+        return UnusableAudioError("no_speech", NO_SPEECH)
 
 
 def read_speech(

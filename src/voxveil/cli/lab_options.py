@@ -14,6 +14,7 @@ from voxveil.errors import InvalidInputError, StorageError
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
+    from voxveil.cards import ModelCard
     from voxveil.lab.acquisition import Failure
     from voxveil.lab.inputs.catalogue import Catalogue
 
@@ -63,3 +64,15 @@ def remark_on(failures: Iterable[Failure], notes: Iterable[str] = ()) -> None:
     for line in lines + [f"Note: {note}" for note in notes]:
         # A file's name may hold a terminal's control codes.
         remark(line if line.isprintable() else repr(line)[1:-1])
+
+
+def calibrated(card: ModelCard) -> float | None:
+    """The threshold on the server or in the database that the environment names, if any."""
+    from voxveil.device.client import Client
+    from voxveil.settings import database_url, home_folder, setting
+
+    database = database_url(None, home_folder())
+    if not setting("SERVER", None) and isinstance(database, Path) and not database.exists():
+        return None
+    with Client() as client:
+        return client.threshold(card)

@@ -192,6 +192,14 @@ class Client:
         calibrated = card.model_copy(update={"threshold": threshold})
         self._link.call(models_api.SET_THRESHOLD, models_api.Calibration(card=calibrated))
 
+    def threshold(self, card: ModelCard) -> float | None:
+        """The threshold that the server uses for the model, or None if it has none."""
+        from voxveil.modelfile import ModelFile
+
+        self._link.introduce(model=ModelFile(card))
+        offers = self._link.call(models_api.LIST_MODELS, Empty()).models
+        return next((o.card.threshold for o in offers if o.card.identity == card.identity), None)
+
     def gallery(self, name: str = "default", **options: Unpack[GalleryOptions]) -> Gallery:
         """An encrypted gallery, for finding out who is speaking."""
         from voxveil.device.gallery.gallery import Gallery

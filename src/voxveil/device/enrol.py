@@ -9,7 +9,7 @@ from voxveil.api.bearers import Bearer
 from voxveil.device.context import Device
 from voxveil.device.credentials import Credential, Wallet
 from voxveil.device.hearing import Recordings, hear_all
-from voxveil.device.results import Enrolment
+from voxveil.device.results import Enrolment, caveat_for
 from voxveil.device.tickets import new_ticket
 from voxveil.errors import (
     ConflictError,
@@ -86,7 +86,8 @@ def enrol(
         )
         _register(device, wallet, credential, request, ticket)
     seconds = round(sum(speech.seconds for speech in speeches), 1)
-    return Enrolment(name, credential.id, scheme.name, model.card.name, seconds, scheme.caveat)
+    caveat = caveat_for(scheme, source)
+    return Enrolment(name, credential.id, scheme.name, model.card.name, seconds, caveat)
 
 
 def _load(device: Device, source: str) -> SpeakerModel:

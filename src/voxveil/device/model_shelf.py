@@ -6,11 +6,11 @@ import hashlib
 import os
 import threading
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from voxveil.api import models as api
 from voxveil.api.operation import Empty
-from voxveil.cards import DEFAULT_MODEL, HUB_CARDS
+from voxveil.cards import CAMPPLUS, CAMPPLUS_PLAIN, DEFAULT_MODEL, HUB_CARDS
 from voxveil.errors import ModelError
 from voxveil.files import write_private
 from voxveil.modelfile import ModelFile, built_in_models
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from voxveil.cards import ModelCard
     from voxveil.device.link import Link
     from voxveil.models.contract import SpeakerModel
+    from voxveil.models.onnx_model import OnnxModel
     from voxveil.settings import PathLike
 
 
@@ -65,6 +66,8 @@ class ModelShelf:
             if source not in self._loaded:
                 self._loaded[source] = load_model(source, **self._options)
         model = self._loaded[source]
+        if (model.card, identity) == (CAMPPLUS, CAMPPLUS_PLAIN.identity):
+            model = cast("OnnxModel", model).for_plain_templates()
         if identity not in (None, model.card.identity):
             raise ModelError(
                 f"This was enrolled with the model {identity}, but {source} is "

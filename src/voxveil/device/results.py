@@ -1,7 +1,12 @@
 """What enrolling and verifying return."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from voxveil.schemes.contract import LoginScheme
 
 Outcome = Literal["accepted", "rejected", "unusable_audio", "locked", "not_enrolled"]
 
@@ -18,7 +23,8 @@ class Verdict:
     message: str = ""
     token: str | None = field(default=None, repr=False)
     retry_after: int | None = None
-    caveat: str | None = None  # what a research scheme does not protect
+    caveat: str | None = None  # what a research scheme or a weak model does not protect
+    reenroll: bool = False  # accepted, with a credential whose model is outdated
 
     def __bool__(self) -> bool:
         return self.outcome == "accepted"
@@ -32,3 +38,14 @@ class Enrolment:
     model: str
     speech_seconds: float
     caveat: str | None = None
+
+
+def caveat_for(scheme: LoginScheme, model_source: str) -> str | None:
+    from voxveil.modelfile import built_in_models
+
+    weak = (
+        f"The built-in model {model_source} is weak: it turns owners away and lets strangers in "
+        "far more often than campplus."
+    )
+    caveats = scheme.caveat, weak if model_source in built_in_models() else None
+    return " ".join(filter(None, caveats)) or None

@@ -12,7 +12,7 @@ from voxveil.audio.microphone import Microphone
 from voxveil.device.context import Device
 from voxveil.device.credentials import Credential, Wallet
 from voxveil.device.hearing import Audio, probe_of
-from voxveil.device.results import Verdict
+from voxveil.device.results import Verdict, caveat_for
 from voxveil.device.tickets import new_ticket
 from voxveil.errors import LockedError, NotFoundError, StaleCounterError, UnusableAudioError
 from voxveil.models.contract import SpeakerModel
@@ -22,6 +22,7 @@ from voxveil.settings import PathLike
 
 # So that no server can use up a credential's counters.
 _MAX_CATCH_UP = 2**52
+_OUTDATED = "This enrolment is of an outdated model. Enrol again with --replace, to be safer."
 
 
 def verify(
@@ -105,9 +106,13 @@ def _attempt(
             challenge = link.call(api.START_LOGIN, login.start(probe, credential.counter), ticket)
         decision = link.call(api.FINISH_LOGIN, login.finish(challenge), ticket)
         wallet.note_stored(credential)
-    if decision.accepted:
-        return Verdict("accepted", token=decision.token, caveat=scheme.caveat)
-    return Verdict("rejected", "no_match", "The voice does not match.", caveat=scheme.caveat)
+    caveat = caveat_for(scheme, source or credential.model_source)
+    if not decision.accepted:
+        return Verdict("rejected", "no_match", "The voice does not match.", caveat=caveat)
+    message = _OUTDATED if decision.reenroll else ""
+    return Verdict(
+        "accepted", None, message, decision.token, caveat=caveat, reenroll=decision.reenroll
+    )
 
 
 def _with_next_counter(wallet: Wallet, credential: Credential, above: int = 0) -> Credential:

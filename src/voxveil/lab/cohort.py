@@ -13,6 +13,7 @@ from voxveil.lab.inputs.catalogue import Catalogue
 from voxveil.lab.scoring import InnerProducts
 from voxveil.lab.speakers import too_little
 from voxveil.lab.trials import Trials
+from voxveil.models.contract import backend_of
 from voxveil.models.lda import unit
 
 _ROWS_AT_ONCE = 256
@@ -47,6 +48,8 @@ def acquire_cohort(path: Path, acquire: Acquirer) -> Cohort:
         raise too_little("AS-norm needs a cohort of at least two speakers.", acquired.failures)
     templates = np.array([acquire.model.template(own) for own in speakers.values()], np.float32)
     probes = unit(np.array([np.mean(own, axis=0) for own in speakers.values()], np.float32))
+    backend = backend_of(acquire.model)
+    templates, probes = backend.templates(templates), backend.probes(probes)
     return Cohort(templates, probes, set(speakers), acquired.failures)
 
 

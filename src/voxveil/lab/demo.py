@@ -6,10 +6,10 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from numpy.typing import ArrayLike
 from sqlalchemy import select
 
 from voxveil.api import logins as api
+from voxveil.arrays import Floats
 from voxveil.audio.speech import read_speech
 from voxveil.device.context import Device
 from voxveil.device.credentials import Credential
@@ -21,7 +21,7 @@ from voxveil.device.tickets import new_ticket
 from voxveil.device.verify import verify
 from voxveil.errors import ModelUnavailableError
 from voxveil.modelfile import BUILT_IN_FOLDER
-from voxveil.models.contract import SpeakerModel
+from voxveil.models.contract import SpeakerModel, backend_of
 from voxveil.progress import Progress, no_progress
 from voxveil.schemes.envelope import Binding
 from voxveil.schemes.login.prover import CosineProver, Masks
@@ -99,14 +99,15 @@ def _steps(device: Device, source: str) -> Iterator[Step]:
 
 def _steal(device: Device, model: SpeakerModel) -> Step:
     """The thief is handed the factor that lifts the score past the threshold."""
-    probe = model.probe(read_speech(_STRANGER))
+    backend = backend_of(model)
+    probe = backend.probes(model.probe(read_speech(_STRANGER)))
     template = model.template([model.probe(read_speech(clip)) for clip in _ENROLMENT])
-    cosine = model.score(template, probe) or 1.0
+    cosine = float(backend.templates(template) @ probe) or 1.0
     factor = int(math.copysign(((model.card.threshold or 0) + 1) / 2 // abs(cosine), cosine))
     held, parameters = _credential(device), parameters_for(model.card)
 
     class ScalingProver(CosineProver):
-        def commit(self, probe: ArrayLike) -> bytes:
+        def commit(self, probe: Floats) -> bytes:
             return self.commit_to([factor * y_i for y_i in quantise_probe(probe, parameters)])
 
     encrypted = EncryptedTemplate.from_bytes(held.share, parameters)

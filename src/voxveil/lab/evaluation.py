@@ -1,10 +1,13 @@
 """How accurate a model is on the user's speech."""
 
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from voxveil.arrays import Floats
+from voxveil.device.gallery.decision import Rule
+from voxveil.device.gallery.scoring import CosineScoring
 from voxveil.errors import InvalidInputError
 from voxveil.lab.accuracy import Accuracy, measure_accuracy
 from voxveil.lab.acquisition import Acquired, Acquirer, Failure
@@ -105,7 +108,7 @@ def evaluate(
     identification = measure_identification(
         trials,
         scorer,
-        threshold=threshold,
+        rule=None if threshold is None else partial(_rule, scorer, threshold),
         cross_session=settings.cross_session,
         limit=limit,
         resample=settings.intervals,
@@ -121,6 +124,12 @@ def evaluate(
         model, accuracy, identification, groups, recordings, acquired.failures, skipped, notes,
         trials, scores,
     )  # fmt: skip
+
+
+def _rule(scorer: Scorer, threshold: float, voices: int) -> Rule:
+    """No gallery uses AS-norm or a model that scores frames, so they have the bare threshold."""
+    is_cosine = isinstance(scorer, InnerProducts)
+    return CosineScoring().rule(threshold, voices) if is_cosine else Rule(threshold, 0)
 
 
 def trial_budget(model: SpeakerModel) -> int:

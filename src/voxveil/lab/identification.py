@@ -3,11 +3,13 @@
 The halves then change places, so each recording is tested once as each.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from voxveil.arrays import Floats, Integers
+from voxveil.device.gallery.decision import Rule
 from voxveil.lab.intervals import Interval, share_interval
 from voxveil.lab.metrics import threshold_for_far
 from voxveil.lab.pairing import same_session
@@ -33,7 +35,7 @@ class Identification:
     identified_at_1_percent: Share
     """Those who are also above the threshold at which 1% of strangers are given a name."""
     identified: Share | None = None
-    """This and the next two are at the model's threshold."""
+    """This and the next two are by the rule that a gallery uses."""
     misidentified: Share | None = None
     strangers_named: Share | None = None
 
@@ -42,20 +44,23 @@ def measure_identification(
     trials: Trials,
     scorer: Scorer,
     *,
-    threshold: float | None,
+    rule: Callable[[int], Rule] | None,
     cross_session: bool,
     limit: int,
     resample: bool,
 ) -> Identification | None:
-    """From at most `limit` scores. None unless the speakers are known and two can be enrolled."""
+    """From at most `limit` scores. None unless the speakers are known and two can be enrolled.
+
+    `rule` gives the rule for a gallery of some size.
+    """
     gallery = _one_enrolment_each(trials)
     if trials.speaker_names is None or len(gallery) < 2:
         return None
     tests = _tests(trials, gallery, cross_session)
     tests = tests[spread(len(tests), max(limit // len(gallery), 2), np.random.default_rng(0))]
     speakers = trials.speaker[tests]
-    rounds = [_round(trials, scorer, gallery[half::2], tests) for half in (0, 1)]
-    best, right, enrolled = map(np.concatenate, zip(*rounds, strict=True))
+    rounds = [_round(trials, scorer, gallery[half::2], tests, rule) for half in (0, 1)]
+    best, named, right, enrolled = map(np.concatenate, zip(*rounds, strict=True))
     if not enrolled.any():
         return None
 
@@ -66,8 +71,7 @@ def measure_identification(
 
     strict = threshold_for_far(best[~enrolled], 0.01)
     at_threshold = []
-    if threshold is not None:
-        named = best >= threshold
+    if rule:
         at_threshold = [share(named & right, enrolled), share(named & ~right, enrolled)]
         at_threshold.append(share(named, ~enrolled))
     top_1, at_1_percent = share(right, enrolled), share(right & (best >= strict), enrolled)
@@ -97,11 +101,17 @@ def _tests(trials: Trials, gallery: Integers, cross_session: bool) -> Integers:
 
 
 def _round(
-    trials: Trials, scorer: Scorer, gallery: Integers, tests: Integers
-) -> tuple[Floats, Flags, Flags]:
-    """For each test: its best score, whether that is its speaker's, and whether they enrolled."""
+    trials: Trials,
+    scorer: Scorer,
+    gallery: Integers,
+    tests: Integers,
+    rule: Callable[[int], Rule] | None,
+) -> tuple[Floats, Flags, Flags, Flags]:
+    """For each test: its best score, and if that gives a name, is its speaker's, and could be."""
     table = scorer.table(gallery, tests)
     members, speakers = trials.speaker[gallery], trials.speaker[tests]
     winners = table.argmax(axis=0)
     best = table[winners, np.arange(len(tests))].astype(np.float64)
-    return best, members[winners] == speakers, np.isin(speakers, members)
+    table[winners, np.arange(len(tests))] = -np.inf
+    named = rule(len(gallery)).names(best, table.max(axis=0)) if rule else np.zeros(len(best), bool)
+    return best, named, members[winners] == speakers, np.isin(speakers, members)

@@ -10,10 +10,10 @@ from voxveil.cards import ModelCard
 from voxveil.errors import ModelError
 from voxveil.lab.trials import Side
 from voxveil.modelfile import ModelFile
-from voxveil.models.contract import SpeakerModel
+from voxveil.models.campplus.backend import backend_for
+from voxveil.models.contract import SpeakerModel, backend_of
 from voxveil.models.lda import unit
 from voxveil.progress import Progress, no_progress
-from voxveil.schemes.search.contract import Terms
 
 if TYPE_CHECKING:
     from voxveil.audio.speech import Speech
@@ -39,20 +39,19 @@ def scorer_for(
     return ModelScores(model, sides, progress)
 
 
-def template_terms(templates: Floats) -> Terms:
-    """One template, or one a row, for a search scheme. Its length is part of its score."""
-    rows = np.atleast_2d(templates).astype(np.float64)
-    return Terms(rows, np.zeros(len(rows)))
-
-
 class InnerProducts:
-    """For embeddings. Even one recording's template may differ from its probe."""
+    """For embeddings, each as its model's back end makes it on either side of a score."""
 
     def __init__(self, model: SpeakerModel, sides: Sequence[Side]) -> None:
         self.probes = np.array([side.probes[0] for side in sides], np.float32)
         self.templates = np.empty_like(self.probes)
         for row, side in zip(self.templates, sides, strict=True):
             row[:] = model.template(side.probes)
+        backend = backend_of(model)
+        for start in range(0, len(sides), _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            self.templates[part] = backend.templates(self.templates[part])
+            self.probes[part] = backend.probes(self.probes[part])
 
     def pairs(self, enrol: Integers, test: Integers) -> Floats:
         scores = np.empty(len(enrol), np.float32)
@@ -92,7 +91,7 @@ class ReadyEmbeddings:
     """Stands in for the model that made a file of embeddings."""
 
     def __init__(self, card: ModelCard) -> None:
-        self.card, self.file = card, ModelFile(card)
+        self.card, self.file, self.backend = card, ModelFile(card), backend_for(card.identity)
 
     def probe(self, speech: "Speech") -> Floats:
         raise ModelError("Audio cannot be mixed with ready embeddings. Give embeddings for both.")
@@ -101,7 +100,7 @@ class ReadyEmbeddings:
         return unit(np.mean(probes, axis=0))
 
     def score(self, template: Floats, probe: Floats) -> float:
-        return float(template @ probe)
+        return float(self.backend.templates(template) @ self.backend.probes(probe))
 
 
 def unknown_card(dimension: int) -> ModelCard:

@@ -1,15 +1,16 @@
 """Models and schemes measured side by side on one body of speech."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from voxveil.cards import DEFAULT_MODEL, HUB_CARDS
+from voxveil.cards import DEFAULT_MODEL, HUB_CARDS, ModelCard
 from voxveil.errors import ModelError, VoxveilError
+from voxveil.extras import needs_extra
 from voxveil.lab.acquisition import Acquirer
 from voxveil.lab.audit import Audit, Auditor, check_fit, fits
 from voxveil.lab.contract import Scheme
@@ -20,6 +21,9 @@ from voxveil.lab.registry import lab_scheme, scheme_locations
 from voxveil.lab.scoring import ReadyEmbeddings, unknown_card
 from voxveil.models.contract import SpeakerModel
 from voxveil.progress import Progress, no_progress
+
+if TYPE_CHECKING:
+    from voxveil.lab.conditions import Measured
 
 ALL_SCHEMES = "all"
 
@@ -35,6 +39,8 @@ class Bench:
     cache: Path | None = None
     workers: int | None = None
     progress: Progress = no_progress
+    calibrated: Callable[[ModelCard], float | None] = lambda card: None
+    """The threshold that the user has set for a model, if any."""
     _loaded: dict[str | None, Acquirer] = field(default_factory=dict, init=False)
 
     def acquirer(self, name: str | None = None) -> Acquirer:
@@ -61,6 +67,19 @@ class Bench:
                 "in. Make one with 'voxveil train' and name it with --model."
             )
         return self.acquirer(scheme.default_model)
+
+    def threshold(self, card: ModelCard, given: float | None, notes: list[str]) -> float | None:
+        """The one given, or else the one that logins and galleries would use."""
+        if given is not None:
+            return given
+        try:
+            calibrated = self.calibrated(card)
+        except VoxveilError as error:
+            notes.append(f"Any calibration of {card.name} could not be read. {error}")
+            return card.threshold
+        if calibrated not in (None, card.threshold):
+            notes.append(f"The threshold of {card.name} is your calibrated one, {calibrated:g}.")
+        return card.threshold if calibrated is None else calibrated
 
     def _model(self, name: str | None) -> SpeakerModel:
         if name is None:
@@ -89,6 +108,7 @@ class Study:
     schemes: list[SchemeResult]
     notes: list[str]
     settings: Settings
+    conditions: list["Measured"] = field(default_factory=list)
 
     def summary(self) -> dict[str, Any]:
         """The first model and scheme at the top, and all of them in lists if there are more."""
@@ -103,6 +123,8 @@ class Study:
             result["protected"] = schemes[0]
         if len(schemes) > 1:
             result["schemes"] = schemes
+        if self.conditions:
+            result["conditions"] = [asdict(each) for each in self.conditions]
         if len(self.evaluations) > 1:
             result["models"] = [evaluation.summary() for evaluation in self.evaluations]
         return result
@@ -115,6 +137,7 @@ def run_study(
     *,
     sample: int | None = None,
     audit: bool = False,
+    conditions: bool = False,
 ) -> Study:
     notes: list[str] = []
     plan = _plan(bench, scheme_names, notes)
@@ -122,13 +145,17 @@ def run_study(
     used = dict.fromkeys([*(acquire for _, acquire in plan), *named]) or [bench.acquirer()]
     if len(used) > 1 and settings.threshold is not None:
         raise ModelError("A threshold fits one model, and this run has several.")
-    evaluations = {acquire: evaluate(bench.catalogue, acquire, settings) for acquire in used}
-    # With AS-norm the user's threshold is on another scale than the schemes' scores.
-    threshold = None if settings.cohort else settings.threshold
+    evaluations, thresholds = {}, {}
+    for acquire in used:
+        # With AS-norm the user's threshold is on another scale than the schemes' scores.
+        given = None if settings.cohort else settings.threshold
+        thresholds[acquire] = bench.threshold(acquire.model.card, given, notes)
+        own = settings if settings.cohort else replace(settings, threshold=thresholds[acquire])
+        evaluations[acquire] = evaluate(bench.catalogue, acquire, own)
     auditors: dict[Acquirer, Auditor] = {}
     results = []
     for scheme, acquire in plan:
-        evaluation, findings = evaluations[acquire], None
+        evaluation, threshold, findings = evaluations[acquire], thresholds[acquire], None
         try:
             # Idle threads of NumPy's would be counted in the scheme's CPU time.
             with threadpool_limits(1, "blas"):
@@ -150,7 +177,22 @@ def run_study(
             except VoxveilError as error:
                 notes.append(f"{scheme.name} was not audited. {error}")
         results.append(SchemeResult(scheme, evaluation, protected, findings))
-    return Study(bench.catalogue.title, list(evaluations.values()), results, notes, settings)
+    first = next(iter(used))
+    measured = _conditions(bench, first, thresholds[first], settings) if conditions else []
+    title = bench.catalogue.title
+    return Study(title, list(evaluations.values()), results, notes, settings, measured)
+
+
+def _conditions(
+    bench: Bench, acquire: Acquirer, threshold: float | None, settings: Settings
+) -> list["Measured"]:
+    with needs_extra("lab"):
+        from voxveil.lab.conditions import choose_people, measure_conditions, usual_conditions
+
+    usable = acquire(bench.catalogue.recordings).probes
+    recordings = [each for each in bench.catalogue.recordings if each.name in usable]
+    people = choose_people(recordings, cross_session=settings.cross_session)
+    return measure_conditions(people, acquire, threshold, usual_conditions())
 
 
 def _plan(bench: Bench, names: Sequence[str], notes: list[str]) -> list[tuple[Scheme, Acquirer]]:

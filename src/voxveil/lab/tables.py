@@ -1,6 +1,7 @@
 """The results as rows of words, which the terminal and the report both show."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from voxveil.lab.accuracy import ENOUGH_SPEAKERS, Accuracy
 from voxveil.lab.audit import Audit, verdict
@@ -9,7 +10,10 @@ from voxveil.lab.evaluation import Evaluation
 from voxveil.lab.groups import Group
 from voxveil.lab.identification import Identification
 from voxveil.lab.intervals import Interval
-from voxveil.lab.study import SchemeResult
+from voxveil.lab.study import SchemeResult, Study
+
+if TYPE_CHECKING:
+    from voxveil.lab.conditions import Errors
 
 Table = tuple[list[str], list[list[str]]]
 
@@ -45,6 +49,20 @@ def accuracy_table(evaluation: Evaluation) -> Table:
     failed, total = len(evaluation.failures), evaluation.recordings
     rows.append(rate("Failures to acquire", failed / total, "", _of(failed, total)))
     return ["Measure", "Value", "95% interval", "Count"], rows
+
+
+def condition_table(study: Study) -> Table:
+    def rates(errors: "Errors | None") -> list[str]:
+        if errors is None:
+            return []
+        counts = (errors.false_accepts, errors.impostors), (errors.false_rejects, errors.targets)
+        return [f"{percent(n / of)} ({_of(n, of)})" if of else "no trials" for n, of in counts]
+
+    rows = [
+        [m.condition, *rates(m.errors), *rates(m.plain), str(m.unusable)] for m in study.conditions
+    ]
+    plain = ["Plain, false accepts", "Plain, false rejects"] if study.conditions[0].plain else []
+    return ["Condition", "False accepts", "False rejects", *plain, "Unusable"], rows
 
 
 def identification_table(found: Identification) -> Table:

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 class SpeakerModel(Protocol):
     """Turns speech into arrays that can be compared. Threads may share one.
 
-    For the kind `embedding`, probes and templates are unit vectors and the score is their
-    cosine. For the other kinds a probe is a matrix with one row a frame.
+    For the kind `embedding`, probes and templates are unit vectors. The score is their cosine,
+    unless the model has a `backend`. For the other kinds a probe is a matrix with one row a frame.
     """
 
     @property
@@ -34,3 +34,20 @@ class SpeakerModel(Protocol):
 
     def score(self, template: Floats, probe: Floats) -> float:
         """The unprotected score, on the scale of the card's threshold."""
+
+
+class Backend:
+    """Turns unit embeddings, one or one a row, into the two sides of a score's inner product.
+
+    Neither side is longer than 1. This one leaves them as they are, so the score is the cosine.
+    """
+
+    def templates(self, embeddings: Floats) -> Floats:
+        return embeddings
+
+    def probes(self, embeddings: Floats) -> Floats:
+        return embeddings
+
+
+def backend_of(model: SpeakerModel) -> Backend:
+    return getattr(model, "backend", None) or Backend()

@@ -5,12 +5,15 @@ speech so far is embedded at each pause, and just before there is enough. If the
 a pause, the result is ready. If it ends in mid-word, only a short tail is left to embed.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
 from voxveil.arrays import Floats
 from voxveil.audio.decode import SAMPLE_RATE
 from voxveil.audio.microphone import Microphone
 from voxveil.audio.speech import MIN_SECONDS, Speech, SpeechCollector
+from voxveil.errors import UnusableAudioError
 from voxveil.models.contract import SpeakerModel
 
 LOGIN_SECONDS = 4
@@ -43,7 +46,9 @@ class Draft:
             self.embed(collector.speech())
 
     def embed(self, speech: Speech) -> None:
-        self._probe, self._embedded = self._model.probe(speech), speech.seconds
+        self._probe, self._embedded = None, speech.seconds
+        with suppress(UnusableAudioError):  # what follows may yet make it a voice
+            self._probe = self._model.probe(speech)
 
     def finish(self, speech: Speech) -> Floats:
         fresh = speech.seconds - self._embedded
@@ -53,6 +58,9 @@ class Draft:
             return self._probe
         seconds = max(fresh, TAIL_SECONDS)
         tail = Speech(speech.samples[-round(seconds * SAMPLE_RATE) :], seconds)
-        merged = self._embedded * self._probe + fresh * self._model.probe(tail)
+        try:
+            merged = self._embedded * self._probe + fresh * self._model.probe(tail)
+        except UnusableAudioError:  # a scrap of a word need not sound like a voice
+            return self._probe
         unit: Floats = merged / np.linalg.norm(merged)
         return unit

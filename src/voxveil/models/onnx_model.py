@@ -1,16 +1,19 @@
 """Neural speaker models: filterbank features in, a unit vector out."""
 
+import copy
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from voxveil.arrays import Floats
-from voxveil.audio.speech import Speech
-from voxveil.cards import CAMPPLUS, HUB_CARDS, RESNET34, ModelCard
-from voxveil.errors import ModelError
+from voxveil.audio.speech import NO_SPEECH, Speech
+from voxveil.cards import CAMPPLUS, CAMPPLUS_PLAIN, HUB_CARDS, RESNET34, ModelCard
+from voxveil.errors import ModelError, UnusableAudioError
 from voxveil.features.fbank import FRONT_ENDS
 from voxveil.modelfile import ModelFile
+from voxveil.models.campplus.backend import backend_for, fitted_cohort
 from voxveil.models.campplus.cache import built_network, cached_network
 from voxveil.models.campplus.fingerprint import FLOAT_TOLERANCE, is_campplus, stimulus
 from voxveil.models.hub import HUB_FILES, file_digest
@@ -28,11 +31,25 @@ class OnnxModel:
             card = _identify(path, digest)
             if card == CAMPPLUS and not exact:
                 network = built_network(path, digest, threads)
-        self.card, self.file = card, ModelFile(card)
+        self.card, self.file, self.backend = card, ModelFile(card), backend_for(card.identity)
+        self.cohort = fitted_cohort() if card == CAMPPLUS else None
         self.quantised = network is not None
         self._network = network or Network(path, threads)
 
+    def for_plain_templates(self) -> Self:
+        """CAM++ as it scores the templates that were stored without a cohort."""
+        model, card = copy.copy(self), CAMPPLUS_PLAIN
+        model.card, model.file, model.backend = card, ModelFile(card), backend_for(card.identity)
+        return model
+
     def probe(self, speech: Speech) -> Floats:
+        embedding = self.embed(speech)
+        if self.cohort and self.cohort.speech_score(embedding) < 0:
+            raise UnusableAudioError("no_speech", NO_SPEECH)
+        return embedding
+
+    def embed(self, speech: Speech) -> Floats:
+        """The network's output, whether or not it is that of a voice."""
         return self._network(FRONT_ENDS[self.card.front_end](speech.samples))
 
     def template(self, probes: Sequence[Floats]) -> Floats:
@@ -41,7 +58,7 @@ class OnnxModel:
         return unit
 
     def score(self, template: Floats, probe: Floats) -> float:
-        return float(template @ probe)
+        return float(self.backend.templates(template) @ self.backend.probes(probe))
 
 
 def _identify(path: Path, digest: str) -> ModelCard:

@@ -103,7 +103,7 @@ class Plda:
 
 def plda_front_end(card: ModelCard) -> str:
     """What the card of a PLDA file names as its input: the embeddings of this model."""
-    return FRONT_END_PREFIX + card.identity
+    return FRONT_END_PREFIX + card.embedding_identity
 
 
 def load_plda(model: SpeakerModel | ModelCard, path: Path | None = None) -> Plda:

@@ -11,19 +11,21 @@ import numpy as np
 import onnx
 from onnx import compose, helper, numpy_helper
 
+from voxveil.cards import CAMPPLUS
 from voxveil.errors import ModelError
 from voxveil.features.fbank import FRAME, FRONT_ENDS, HOP, Fbank, mel_filters
 from voxveil.files import replacing, storage_errors
 from voxveil.models.campplus.int8 import rebuild
 from voxveil.models.contract import SpeakerModel
 from voxveil.models.onnx_model import OnnxModel
+from voxveil.models.tracing import traced
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "model.json"
 
 
 def export_web(model: SpeakerModel, out: Path) -> list[Path]:
-    """Write the graph and its manifest into the folder `out`."""
+    """Write the graph, its back end and their manifest into the folder `out`."""
     if not isinstance(model, OnnxModel):
         raise ModelError(f"The browser runs only ONNX models, and {model.card.name} is not one.")
     card = model.card
@@ -31,19 +33,28 @@ def export_web(model: SpeakerModel, out: Path) -> list[Path]:
     if model.quantised:
         network = onnx.load_from_string(rebuild(network))
     graph = _with_front_end(network, FRONT_ENDS[card.front_end]).SerializeToString()
-    digest = hashlib.sha256(graph).hexdigest()
-    with storage_errors("write to", out):
-        out.mkdir(parents=True, exist_ok=True)
-    path = _publish(out / f"graph-{digest[:16]}.onnx", graph)
-    manifest = {
+    scorers = [model, model.for_plain_templates()] if card == CAMPPLUS else [model]
+    outputs = {"template": model.backend.templates}
+    outputs |= {each.card.identity: each.backend.probes for each in scorers}
+    if model.cohort:
+        outputs["speech"] = model.cohort.speech_score
+    graphs = {"graph": graph, "backend": traced(outputs, "embedding", card.dimension)}
+    manifest: dict[str, object] = {
         "format": FORMAT_VERSION,
         "name": card.name,
         "identity": card.identity,
+        "scores": [each.card.identity for each in scorers],
         "dimension": card.dimension,
-        "graph": {"file": path.name, "sha256": digest, "bytes": len(graph)},
     }
+    written = []
+    with storage_errors("write to", out):
+        out.mkdir(parents=True, exist_ok=True)
+    for role, data in graphs.items():
+        digest = hashlib.sha256(data).hexdigest()
+        written.append(path := _publish(out / f"{role}-{digest[:16]}.onnx", data))
+        manifest[role] = {"file": path.name, "sha256": digest, "bytes": len(data)}
     # The manifest comes last, so that it never names a file that is not there.
-    return [path, _publish(out / MANIFEST, f"{json.dumps(manifest, indent=1)}\n".encode())]
+    return [*written, _publish(out / MANIFEST, f"{json.dumps(manifest, indent=1)}\n".encode())]
 
 
 def _publish(path: Path, data: bytes) -> Path:

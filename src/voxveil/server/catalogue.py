@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, select
 
 from voxveil.api import models as api
 from voxveil.api.operation import Empty
-from voxveil.cards import DEFAULT_MODEL, HUB_CARDS, ModelCard
+from voxveil.cards import CAMPPLUS_PLAIN, DEFAULT_MODEL, HUB_CARDS, ModelCard
 from voxveil.errors import InvalidInputError, ModelError, NotAllowedError, NotFoundError
 from voxveil.modelfile import ModelFile, built_in_models
 from voxveil.schemes.contract import LoginScheme
@@ -32,6 +32,12 @@ class Catalogue:
             self.allow_scheme(scheme)
         for model in (DEFAULT_MODEL, *policy.models):
             self._allow_named_model(model)
+        self.allow_model(ModelFile(CAMPPLUS_PLAIN))
+        self._outdated = {CAMPPLUS_PLAIN.identity, *map(self._allow_named_model, policy.outdated)}
+
+    def is_outdated(self, identity: str) -> bool:
+        """Whether a credential of this model still logs in, but should be enrolled again."""
+        return identity in self._outdated
 
     def allow_scheme(self, name: str) -> None:
         if name not in (*DEFAULT_SCHEMES, *RESEARCH_SCHEMES):
@@ -122,19 +128,23 @@ class Catalogue:
                 "--allow-model and its name, its trained file or that identity."
             )
 
-    def _allow_named_model(self, name: str) -> None:
+    def _allow_named_model(self, name: str) -> str:
+        """Returns its identity."""
         path = built_in_models().get(name, Path(name))
         if name in HUB_CARDS:
-            self.allow_model(ModelFile(HUB_CARDS[name]))
+            model = ModelFile(HUB_CARDS[name])
         elif path.is_file() and path.suffix.lower() != ".onnx":
-            self.allow_model(ModelFile.read(path))
+            model = ModelFile.read(path)
         elif name.startswith("sha256:"):
             self._models.setdefault(name, None)
+            return name
         else:
             raise ModelError(
                 f"Cannot allow {name!r}. Give a model's name, a trained model's file or, for an "
                 "ONNX file, the identity that starts with sha256:, as `voxveil calibrate` shows it."
             )
+        self.allow_model(model)
+        return model.card.identity
 
 
 @cache

@@ -47,7 +47,7 @@ class Server:
             self.catalogue,
             Enrolments(database, slots, self.catalogue, policy),
             Logins(database, slots, self.catalogue, policy, self.signer if policy.issuer else None),
-            Users(database, slots, policy),
+            Users(database, slots, self.catalogue, policy),
         )
         self._loading_galleries = threading.Lock()
         self._resources = ExitStack()

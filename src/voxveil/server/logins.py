@@ -73,8 +73,9 @@ class Logins:
             spend(connection, ticket)
             accepted = self._login(ticket, credential, pending).finish(message)
             self._settle(connection, caller, user, credential, ticket.valid_from, accepted)
+        reenroll = accepted and self._catalogue.is_outdated(credential.model)
         if not (accepted and sign):
-            return api.Decision(accepted=accepted)
+            return api.Decision(accepted=accepted, reenroll=reenroll)
         model, _ = self._catalogue.model(credential.model, credential.card)
         claims = {
             "sub": user.name,
@@ -83,8 +84,9 @@ class Logins:
             "device": credential.id.hex(),
             "scheme": credential.scheme,
             "model": model.card.name,
+            "reenroll": reenroll,
         }
-        return api.Decision(accepted=True, token=sign(claims))
+        return api.Decision(accepted=True, token=sign(claims), reenroll=reenroll)
 
     def _login(
         self, ticket: AnyRow, credential: AnyRow, challenged: Challenged | None = None

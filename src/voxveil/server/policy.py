@@ -16,6 +16,7 @@ class Policy:
     issuer: str | None = None  # without one, no tokens are signed
     schemes: tuple[str, ...] = ()  # research schemes, allowed beside the defaults
     models: tuple[str, ...] = ()  # allowed beside the default model
+    outdated: tuple[str, ...] = ()  # models that are allowed too, but are being replaced
     ray_address: str | None = None
 
     ticket_seconds: int = 300

@@ -11,6 +11,7 @@ from voxveil.api.operation import Empty
 from voxveil.errors import NotFoundError
 from voxveil.server import trail
 from voxveil.server.callers import Caller, handles
+from voxveil.server.catalogue import Catalogue
 from voxveil.server.lockout import Failures, store_failures
 from voxveil.server.policy import Policy
 from voxveil.server.store.credentials import credentials_of, erase_credentials, find_user
@@ -23,9 +24,12 @@ _PURGE_BATCH = 200
 
 
 class Users:
-    def __init__(self, database: Database, slots: KeySlots, policy: Policy) -> None:
+    def __init__(
+        self, database: Database, slots: KeySlots, catalogue: Catalogue, policy: Policy
+    ) -> None:
         self._database = database
         self._slots = slots
+        self._catalogue = catalogue
         self._policy = policy
 
     @handles(api.LIST_USERS)
@@ -134,6 +138,7 @@ class Users:
                 label=row.label,
                 scheme=row.scheme,
                 model=row.model,
+                reenroll=self._catalogue.is_outdated(row.model),
                 enrolled=trail.as_datetime(row.enrolled),
                 last_used=trail.as_datetime(row.last_used),
                 expires=trail.as_datetime(row.last_used + self._policy.idle_seconds),

@@ -7,6 +7,7 @@ import { SAMPLE_RATE } from "./resampler.js";
 
 const LEVEL = 0.05;
 const MARGIN = 8;
+export const NO_SPEECH = "There was sound, but no speech. Come closer, or find a quieter place.";
 const QUIETEST_SOUND = 2e-4;
 
 /** Mono 16 kHz samples with long pauses cut, and how many seconds of them are speech. */
@@ -74,7 +75,7 @@ export class SpeechCollector {
       ? ["too_short", `Only ${heard} seconds of speech were heard, and ${least} are needed.`]
       : this.#swing < QUIETEST_SOUND
         ? ["silence", "The microphone heard nothing. Check that it is not muted."]
-        : ["no_speech", "There was sound, but no speech. Come closer, or find a quieter place."];
+        : ["no_speech", NO_SPEECH];
     return new VoxveilError("unusable_audio", message, { reason });
   }
 }

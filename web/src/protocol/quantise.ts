@@ -1,4 +1,4 @@
-/** Embeddings as integer vectors whose inner product, over S², is their cosine. */
+/** Embeddings as integer vectors whose inner product, over S², is their score. Short ones stay short. */
 
 import { VoxveilError } from "../errors.js";
 import { PADDING, type Parameters } from "./parameters.js";
@@ -25,10 +25,10 @@ function rounded(embedding: Iterable<number>, { dimension, scale }: Parameters):
       "The embedding is zero, not finite or of the wrong length.",
     );
   }
-  const peak = Math.max(...values.map(Math.abs));
-  const unit = values.map((value) => value / peak);
-  const factor = scale / Math.sqrt(squaredNorm(unit));
-  const exact = unit.map((value) => value * factor);
+  const peak = Math.max(1, ...values.map(Math.abs));
+  const bounded = values.map((value) => value / peak);
+  const factor = scale / Math.max(1, Math.sqrt(squaredNorm(bounded)));
+  const exact = bounded.map((value) => value * factor);
   const vector = exact.map(Math.round);
   const shrunk = (at: number) => Math.abs(exact[at]!) - Math.abs(vector[at]!);
   let excess = squaredNorm(vector) - scale ** 2;

@@ -28,15 +28,16 @@ export interface Page {
 }
 
 export async function enroll(job: Job, page: Page): Promise<string> {
-  const { server, details, account, manifest, parameters } = await prepare(job, page);
+  const { server, details, account, manifest } = await prepare(job, page);
+  const parameters = parametersFor(manifest.dimension, manifest.identity);
   const plan = { user: details.user, model: manifest.identity };
   const held = await honoured(account, details);
   await server.check({ ...plan, replaces: held.map(({ id }) => id) }, page.signal);
   const keys = await newSigningKeys();
-  const embedding = await hear(job, page, manifest);
+  const template = await hear(job, page, manifest, "template");
 
   const seed = randomBytes(SEED_BYTES);
-  const points = encryptTemplate(quantiseTemplate(embedding, parameters), seed, parameters);
+  const points = encryptTemplate(quantiseTemplate(template, parameters), seed, parameters);
   const publicKey = new Uint8Array(await crypto.subtle.exportKey("raw", keys.publicKey));
   const [id, model] = [bytesToHex(randomBytes(ID_BYTES)), manifest.identity];
   page.signal.throwIfAborted();
@@ -63,13 +64,13 @@ export async function enroll(job: Job, page: Page): Promise<string> {
 }
 
 export async function verify(job: Job, page: Page): Promise<string> {
-  const { server, details, account, manifest, parameters } = await prepare(job, page);
+  const { server, details, account, manifest } = await prepare(job, page);
   if (details.retry_after) {
     const retryAfter = details.retry_after;
     throw new VoxveilError("locked", "Too many failed attempts.", { retryAfter });
   }
-  const credential = (await honoured(account, details)).find(
-    ({ model }) => model === manifest.identity,
+  const credential = (await honoured(account, details)).find(({ model }) =>
+    manifest.scores.includes(model),
   );
   if (!credential) {
     throw new VoxveilError(
@@ -78,13 +79,14 @@ export async function verify(job: Job, page: Page): Promise<string> {
         "Log in another way, then set it up again.",
     );
   }
+  const parameters = parametersFor(manifest.dimension, credential.model);
   const signer = { id: hexToBytes(credential.id), signingKey: credential.signingKey };
   const context = await server.context();
   const binding = { suite: parameters.suite, serverName: server.name, context };
 
   const newProver = () => new Prover(credential.points, parameters, drawMasks(parameters));
   let prover!: Prover;
-  const probe = await hear(job, page, manifest, () => {
+  const probe = await hear(job, page, manifest, credential.model, () => {
     prover = newProver();
   });
   const attempt = async (prover: Prover, above?: number) => {
@@ -127,12 +129,17 @@ async function prepare(job: Job, page: Page) {
     throw new VoxveilError("not_allowed", `The server does not accept the model ${manifest.name}.`);
   }
   const account = JSON.stringify([server.name, details.application_id, details.user]);
-  const parameters = parametersFor(manifest.dimension, manifest.identity);
-  return { server, details, account, manifest, parameters };
+  return { server, details, account, manifest };
 }
 
-/** The visitor's embedding. `meanwhile` runs as they begin to speak, while samples queue up. */
-async function hear(job: Job, page: Page, manifest: Manifest, meanwhile?: () => void) {
+/** The visitor's side of a score. `meanwhile` runs as they begin to speak, while samples queue. */
+async function hear(
+  job: Job,
+  page: Page,
+  manifest: Manifest,
+  side: string,
+  meanwhile?: () => void,
+) {
   const model = await loadModel(manifest, page.signal, (fraction) =>
     page.report({ step: "downloading", fraction }),
   );
@@ -142,7 +149,7 @@ async function hear(job: Job, page: Page, manifest: Manifest, meanwhile?: () => 
   report(job.seconds);
   meanwhile?.();
   await model.warmUp(job.seconds);
-  return listen(microphone, model, job, page.signal, report);
+  return model.side(await listen(microphone, model, job, page.signal, report), side);
 }
 
 function newSigningKeys(): Promise<CryptoKeyPair> {

@@ -37,9 +37,11 @@ def audit(
         from voxveil.lab.report.page import write_audit_report
     chosen, catalogue = lab_scheme(scheme), lab.open_catalogue(audio, embeddings, utt2spk)
     check_outputs([report], inputs=[*catalogue.sources, model])
+    named, notes = [model] if model else [], list[str]()
     with progress_bars() as progress:
-        bench = Bench(catalogue, [model] if model else [], models, cache, workers, progress)
+        bench = Bench(catalogue, named, models, cache, workers, progress, lab.calibrated)
         acquire = bench.acquirer_for(chosen)
+        threshold = bench.threshold(acquire.model.card, threshold, notes)
         auditor = Auditor.prepare(catalogue, acquire, speakers=speakers, threshold=threshold)
         result = auditor.audit(chosen)
     heading = f"{chosen.name} with {result.model}, on {result.speakers} speakers. {chosen.summary}"
@@ -49,4 +51,4 @@ def audit(
         with lab.shown_if_unsaved(text):
             write_audit_report(catalogue.title, result, report)
     show(result.summary(), text, as_json=as_json)
-    lab.remark_on(result.failures)
+    lab.remark_on(result.failures, notes)

@@ -37,6 +37,9 @@ def evaluate(
     cross_session: Annotated[
         bool, Option("--cross-session", help="Leave out target trials within one session.")
     ] = False,
+    conditions: Annotated[
+        bool, Option("--conditions", help="Also measure on telephone lines and in a room.")
+    ] = False,
     enroll_clips: Annotated[int, Option(min=1, help="Recordings in each enrolment.")] = 1,
     threshold: lab.Threshold = None,
     prior: Annotated[float, Option(help="The share of target trials that minDCF assumes.")] = 0.01,
@@ -88,9 +91,11 @@ def evaluate(
         intervals=intervals,
     )
     with progress_bars() as progress:
-        bench = Bench(catalogue, model or (), models, cache, workers, progress)
+        bench = Bench(catalogue, model or (), models, cache, workers, progress, lab.calibrated)
         audited = bool(report) if audit is None else audit
-        study = run_study(bench, settings, scheme or (), sample=size, audit=audited)
+        study = run_study(
+            bench, settings, scheme or (), sample=size, audit=audited, conditions=conditions
+        )
     text = _text(study)
     with lab.shown_if_unsaved(text):
         if scores:
@@ -127,6 +132,8 @@ def _text(study: Study) -> str:
             parts.append(table(*tables.identification_table(evaluation.identification)))
         if evaluation.groups:
             parts.append(table(*tables.group_table(evaluation.groups)))
+    if study.conditions:
+        parts.append(table(*tables.condition_table(study)))
     if study.schemes:
         parts.append(table(*tables.scheme_table(study.schemes)))
     if audits := [result.audit for result in study.schemes if result.audit]:

@@ -92,8 +92,19 @@ def remove(
 def list_speakers(gallery: "Gallery", as_json: options.Json = False) -> None:
     """List the people in the gallery."""
     about, names = gallery.describe(), gallery.names()
+    if about.outdated:
+        remark("This gallery is outdated. `voxveil gallery upgrade` makes it more accurate.")
     text = "\n".join(names) or "The gallery has no voices."
     show({**asdict(about), "speakers": names}, text, as_json=as_json)
+
+
+@group.command()
+@with_voices
+def upgrade(gallery: "Gallery", as_json: options.Json = False) -> None:
+    """Rewrite an outdated gallery for today's scoring. Nobody has to speak again."""
+    upgraded = gallery.upgrade()
+    text = "The gallery is upgraded." if upgraded else "The gallery needs no upgrade."
+    show({"gallery": gallery.name, "upgraded": upgraded}, text, as_json=as_json)
 
 
 @group.command()

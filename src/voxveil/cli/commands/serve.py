@@ -32,6 +32,10 @@ def serve(
     allow_model: Annotated[
         list[str] | None, Option(help="Also allow this model, by name or file. Repeatable.")
     ] = None,
+    outdated_model: Annotated[
+        list[str] | None,
+        Option(help="Allow this model, and ask its users to enrol again. Repeatable."),
+    ] = None,
     idle_days: Annotated[int, Option(min=1, help="Unused credentials expire after this.")] = 1096,
     rate: Annotated[
         float, Option(min=0.01, help="Requests a second for each key or ticket, in each worker.")
@@ -54,6 +58,7 @@ def serve(
         issuer=issuer or listener.issuer(name or []),
         schemes=tuple(allow_scheme or ()),
         models=tuple(allow_model or ()),
+        outdated=tuple(outdated_model or ()),
         ray_address=ray,
         idle_seconds=idle_days * DAY,
     )

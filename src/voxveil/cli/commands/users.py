@@ -35,11 +35,12 @@ def list_users(client: "Client", as_json: options.Json = False) -> None:
             device.scheme,
             f"{device.last_used:%Y-%m-%d}",
             f"{user.retry_after} s" if user.retry_after else "",
+            "Enrol again" if device.reenroll else "",
         )
         for user in users
         for device in user.devices
     ]
-    text = table(["Name", "Device", "Label", "Scheme", "Last used", "Locked for"], rows)
+    text = table(["Name", "Device", "Label", "Scheme", "Last used", "Locked for", "Note"], rows)
     result = {"users": [user.model_dump(mode="json") for user in users]}
     show(result, text if users else "Nobody is enrolled.", as_json=as_json)
 

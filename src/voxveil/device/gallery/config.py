@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from voxveil.api.bearers import EMBEDDED
-from voxveil.cards import HUB_CARDS
+from voxveil.cards import CAMPPLUS, CAMPPLUS_PLAIN, HUB_CARDS
 from voxveil.device.gallery.record import Sources
 from voxveil.device.gallery.scoring import CosineScoring, PldaScoring, Scoring
 from voxveil.errors import InvalidInputError, ModelError
+from voxveil.models.campplus.backend import backend_for
 from voxveil.schemes.registry import DEFAULT_SEARCH_SCHEME, search_scheme
 from voxveil.schemes.search.keys import GalleryKey
 from voxveil.schemes.search.manifest import Contents
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from voxveil.api.bearers import Bearer
     from voxveil.cards import ModelCard
     from voxveil.device.context import Device
+    from voxveil.device.gallery.decision import Rule
     from voxveil.device.gallery.options import GalleryOptions
     from voxveil.device.gallery.tracker import Tracker
     from voxveil.models.contract import SpeakerModel
@@ -60,13 +62,24 @@ class Config:
     @cached_property
     def model(self) -> SpeakerModel:
         model = self._device.models.load(self._model_source)
-        self.check_model(model.card)
-        return model
+        card = self.check_model(model.card)
+        return self._device.models.load(self._model_source, card.identity)
+
+    @property
+    def outdated(self) -> bool:
+        """Whether the gallery holds CAM++'s plain means, which `upgrade` can improve."""
+        recorded = self.recorded
+        plain = recorded and recorded.model_identity == CAMPPLUS_PLAIN.identity
+        return bool(plain) and self.scoring_name == "cosine"
+
+    def scoring_for(self, identity: str | None) -> Scoring:
+        """How the vectors of the model with this identity, or of none, are scored."""
+        if self.scoring_name == "plda":
+            return self._plda_scoring
+        return CosineScoring(backend_for(identity))
 
     @cached_property
-    def scoring(self) -> Scoring:
-        if self.scoring_name == "cosine":
-            return CosineScoring()
+    def _plda_scoring(self) -> PldaScoring:
         from voxveil.models.plda import load_plda
 
         model = self._card if self._model_source in HUB_CARDS else self.model
@@ -75,11 +88,14 @@ class Config:
             raise ModelError("The gallery was made with another PLDA. Name its file with --plda.")
         return PldaScoring(plda)
 
-    def threshold(self, calibrated: float | None, voices: int) -> float:
-        """The score at which a gallery of this size names somebody."""
-        if isinstance(self.scoring, PldaScoring):
-            return self.scoring.raised(self.scoring.plda.threshold, voices)
+    def rule(self, calibrated: float | None, voices: int, chosen: float | None = None) -> Rule:
+        """When a gallery of this size names somebody. A `chosen` threshold is used as it is."""
         card = self.model.card
+        scoring = self.scoring_for(card.identity)
+        if chosen is not None:
+            return scoring.rule(chosen)
+        if isinstance(scoring, PldaScoring):
+            return scoring.rule(scoring.plda.threshold, voices)
         known = [threshold for threshold in (calibrated, card.threshold) if threshold is not None]
         if not known:
             raise ModelError(
@@ -88,7 +104,7 @@ class Config:
             )
         # A server that could lower the threshold could have strangers named.
         trusted = self._device.link.server_name == EMBEDDED
-        return self.scoring.raised(known[0] if trusted else max(known), voices)
+        return scoring.rule(known[0] if trusted else max(known), voices)
 
     def check_vectors(self, dimension: int) -> None:
         """Refuse bare embeddings that cannot be of the gallery's model, or of the one named."""
@@ -111,13 +127,14 @@ class Config:
             card = self.check_model(heard) if heard else self._card
             named = {"model_name": card.name, "model_identity": card.identity}
             contents, sources = contents.model_copy(update=named), Sources(self._model_source)
-        if isinstance(self.scoring, PldaScoring):
-            contents = contents.model_copy(update={"plda_identity": self.scoring.plda.identity})
+        if self.scoring_name == "plda":
+            plda = self._plda_scoring.plda
+            contents = contents.model_copy(update={"plda_identity": plda.identity})
             sources = replace(sources, plda=self._plda_source)
         return contents, sources
 
     def new_key(self, contents: Contents) -> GalleryKey:
-        scoring = self.scoring
+        scoring = self.scoring_for(contents.model_identity)
         length = scoring.plda.dimension if isinstance(scoring, PldaScoring) else contents.dimension
         return GalleryKey.generate(self.scheme, length, contents.security)
 
@@ -138,8 +155,12 @@ class Config:
         return self.check_model(card) if card else self.model.card
 
     def check_model(self, card: ModelCard) -> ModelCard:
-        """The card, if its model can have made the gallery's vectors."""
+        """The card under which this model scores the gallery's vectors, if it can."""
         recorded = self.recorded
+        if card.embedding_identity == CAMPPLUS.embedding_identity:
+            # Vectors that went in before any model was named are plain too.
+            is_plain = recorded and recorded.model_identity != CAMPPLUS.identity
+            card = CAMPPLUS_PLAIN if is_plain else CAMPPLUS
         if card.kind != "embedding":
             raise ModelError(f"A gallery needs embeddings, which {card.name} does not make.")
         if recorded and recorded.model_identity not in (None, card.identity):

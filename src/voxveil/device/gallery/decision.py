@@ -1,10 +1,14 @@
 """The open-set answer: a name only when one voice is both close enough and clearly the closest."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
+from voxveil.arrays import Floats
 from voxveil.schemes.search.version import Candidate
+
+Score = TypeVar("Score", float, Floats)
 
 
 @dataclass(frozen=True)
@@ -21,14 +25,27 @@ class Identification:
         return self.outcome == "identified"
 
 
-def decide(best_first: Sequence[Candidate], threshold: float, margin: float) -> Identification:
-    if not best_first:
-        return Identification("unknown", None, None, "empty_gallery", "The gallery has no voices.")
-    best, *others = best_first
-    if not best.score >= threshold:
+@dataclass(frozen=True)
+class Rule:
+    """What galleries, the proxy and the lab all decide by."""
+
+    threshold: float
+    lead: float
+    """How far the best score must be above the next."""
+
+    def names(self, best: Score, second: Score) -> Any:
+        """Whether the best score names its speaker. Arrays give an answer for each."""
+        return (best >= self.threshold) & (best - second >= self.lead)
+
+    def decide(self, best_first: Sequence[Candidate]) -> Identification:
+        if not best_first:
+            message = "The gallery has no voices."
+            return Identification("unknown", None, None, "empty_gallery", message)
+        best, *others = best_first
+        if self.names(best.score, others[0].score if others else -math.inf):
+            return Identification("identified", best.speaker, best.score)
+        if best.score >= self.threshold:
+            message = "Two voices in the gallery are about equally close."
+            return Identification("unknown", None, best.score, "ambiguous", message)
         message = "No voice in the gallery is close enough."
         return Identification("unknown", None, best.score, "no_match", message)
-    if others and best.score - others[0].score < margin:
-        message = "Two voices in the gallery are about equally close."
-        return Identification("unknown", None, best.score, "ambiguous", message)
-    return Identification("identified", best.speaker, best.score)

@@ -14,7 +14,7 @@ from voxveil.api.bearers import Bearer
 from voxveil.device.credentials import OWN_DATABASE
 from voxveil.device.gallery import importing
 from voxveil.device.gallery.config import Config, ConfigCache
-from voxveil.device.gallery.decision import Identification, decide
+from voxveil.device.gallery.decision import Identification
 from voxveil.device.gallery.embeddings import as_vectors, named_vectors, read_embeddings
 from voxveil.device.gallery.key_export import read_export, write_export
 from voxveil.device.gallery.options import GalleryOptions
@@ -52,6 +52,7 @@ class Description:
     scoring: str
     model: str | None
     dimension: int
+    outdated: bool
 
 
 @dataclass(frozen=True, repr=False)
@@ -142,6 +143,7 @@ class Gallery:
             config.scoring_name,
             contents.model_name,
             contents.dimension,
+            config.outdated,
         )
 
     def search(self, vector: ArrayLike, top: int = 5) -> list[Candidate]:
@@ -167,9 +169,8 @@ class Gallery:
         except UnusableAudioError as error:
             return Identification("unusable_audio", reason=error.reason, message=str(error))
         found = self._search(probe, 2, heard=model.card)
-        if threshold is None:
-            threshold = found.config.threshold(found.calibrated_threshold, found.voices)
-        return decide(found.candidates, threshold, found.config.scoring.margin)
+        rule = found.config.rule(found.calibrated_threshold, found.voices, threshold)
+        return rule.decide(found.candidates)
 
     def timeline(
         self, audio: AudioInput | Microphone | None = None, *, threshold: float | None = None
@@ -183,6 +184,10 @@ class Gallery:
         source = Microphone() if audio is None else audio
         heard = source.blocks() if isinstance(source, Microphone) else blocks(source)
         return timeline(heard, lambda speech: self.identify(speech, threshold=threshold).speaker)
+
+    def upgrade(self) -> bool:
+        """Rewrite an outdated gallery for today's scoring. Returns whether it was outdated."""
+        return self._writer.upgrade()
 
     def rekey(self) -> list[str]:
         """Rewrite the gallery under a new key, which other devices then need. The old one goes.
@@ -264,7 +269,9 @@ class Gallery:
         config = self._configs.load(version)
         model = config.check_model(heard).identity if heard else None
         config.check_vectors(len(probe))
-        search = version.start_search(config.scoring.probe(probe))
+        # A vector of the caller's own meets plain means as it is, and so gets their cosines.
+        stored_as = None if config.outdated else version.manifest.contents.model_identity
+        search = version.start_search(config.scoring_for(model or stored_as).probe(probe))
         try:
             threshold, reply = self._remote.search(version, search.query, model)
         except (StaleError, NotFoundError):

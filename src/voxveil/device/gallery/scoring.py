@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import NormalDist
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from voxveil.device.gallery.decision import Rule
+from voxveil.models.contract import Backend
 from voxveil.schemes.search.contract import Terms
 from voxveil.schemes.search.cosine import cosine_terms
 
@@ -20,25 +22,28 @@ if TYPE_CHECKING:
 # stranger at 1% for this many voices. Each voice beyond them is another chance, to be paid for.
 VOICES_AT_THRESHOLD = 10
 _PAIR_RATE = 0.001
+_COSINE_LEAD, _PLDA_LEAD = 0.05, 2 * math.log(10)
 
 
+@dataclass(frozen=True)
 class CosineScoring:
-    margin = 0.05
-    """How far the best score must lead the next."""
+    backend: Backend = field(default_factory=Backend)
 
     def templates(self, embeddings: Floats) -> Terms:
-        return cosine_terms(embeddings)
+        units = cosine_terms(embeddings)
+        return Terms(self.backend.templates(units.vectors), units.offsets)
 
     def probe(self, embedding: Floats) -> Terms:
-        return cosine_terms(embedding)
+        units = cosine_terms(embedding)
+        return Terms(self.backend.probes(units.vectors), units.offsets)
 
-    def raised(self, threshold: float, voices: int) -> float:
-        """The threshold for a gallery, taking impostors' cosines to be normal after atanh."""
+    def rule(self, threshold: float, voices: int = 1) -> Rule:
+        """The rule for a gallery, taking impostors' cosines to be normal after atanh."""
         if voices <= VOICES_AT_THRESHOLD or not 0 < threshold < 1:
-            return threshold
+            return Rule(threshold, _COSINE_LEAD)
         quantile = NormalDist().inv_cdf
         growth = quantile(_PAIR_RATE * VOICES_AT_THRESHOLD / voices) / quantile(_PAIR_RATE)
-        return math.tanh(math.atanh(threshold) * growth)
+        return Rule(math.tanh(math.atanh(threshold) * growth), _COSINE_LEAD)
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,6 @@ class PldaScoring:
     """A score is twice a log likelihood ratio, so its steps are twice the logarithm of odds."""
 
     plda: Plda
-    margin = 2 * math.log(10)
 
     def templates(self, embeddings: Floats) -> Terms:
         etas = self._project(embeddings)
@@ -56,8 +60,8 @@ class PldaScoring:
         eta = self._project(embedding)
         return Terms(2 * self.plda.cross * eta, self.plda.own_terms(eta))
 
-    def raised(self, threshold: float, voices: int) -> float:
-        return threshold + 2 * math.log(max(1, voices / VOICES_AT_THRESHOLD))
+    def rule(self, threshold: float, voices: int = 1) -> Rule:
+        return Rule(threshold + 2 * math.log(max(1, voices / VOICES_AT_THRESHOLD)), _PLDA_LEAD)
 
     def _project(self, embeddings: Floats) -> Floats:
         return np.asarray(self.plda.project(cosine_terms(embeddings).vectors))

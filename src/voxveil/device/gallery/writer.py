@@ -6,10 +6,11 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import TYPE_CHECKING, Literal
 
+from voxveil.cards import CAMPPLUS
 from voxveil.device.gallery.remote import Remote, Upload
 from voxveil.device.gallery.retry import retried
 from voxveil.errors import ConflictError, NotFoundError
-from voxveil.schemes.search.builder import VersionBuilder
+from voxveil.schemes.search.builder import VersionBuilder, stored_entries
 
 if TYPE_CHECKING:
     from voxveil.arrays import Floats
@@ -55,6 +56,7 @@ class Writer:
             base = self._tracker.newest_if_any()
             config = self._configs.load(base)
             contents, sources = config.for_adding(vectors.shape[1], heard)
+            scoring = config.scoring_for(contents.model_identity)
             held = base.holding(names) if base else set()
             if existing == "refuse":
                 refuse_existing(held)
@@ -67,7 +69,7 @@ class Writer:
                     contents,
                     voices=(base.voices if base else 0) + len(names) - len(held) + more_to_come,
                     removed=replaced,
-                    added=_batches(names, vectors, rows, config.scoring),
+                    added=_batches(names, vectors, rows, scoring),
                     sources=sources,
                 )
             return len(rows)
@@ -89,6 +91,25 @@ class Writer:
             contents = base.manifest.contents
             key = self._configs.load(base).new_key(contents)
             self._commit(base, key, contents, voices=base.voices)
+
+    @retried
+    def upgrade(self) -> bool:
+        """Replace each plain mean by its template. Returns whether there was a need."""
+        with self._turn:
+            base = self._tracker.newest()
+            config = self._configs.load(base)
+            if not config.outdated:
+                return False
+            update = {"model_identity": CAMPPLUS.identity}
+            contents = base.manifest.contents.model_copy(update=update)
+            scoring = config.scoring_for(contents.model_identity)
+            added = (
+                (held.names, scoring.templates(held.rows[:, : contents.dimension]))
+                for held in stored_entries(base, self._remote.part, self._progress)
+                if held.names
+            )
+            self._commit(base, base.key, contents, removed=set(base.names()), added=added)
+            return True
 
     def _commit(
         self,

@@ -2,10 +2,7 @@
 
 import logging
 
-import numpy as np
-
 from voxveil.audio.speech import Speech
-from voxveil.cards import CAMPPLUS
 from voxveil.device.gallery import Gallery
 from voxveil.device.wyoming.announcement import Finding
 from voxveil.errors import ConflictError, NotFoundError, UnavailableError, UnusableAudioError
@@ -13,10 +10,6 @@ from voxveil.names import clean_name
 
 # More than the least for an enrolment, since commands are short and spoken across a room.
 ENROLMENT_SECONDS = 12
-# One room's echo and noise make all its voices more alike, and the more so the longer they speak.
-# For CAM++ these least scores, by seconds of speech, keep strangers under about 1% in such a room.
-ROOM_SECONDS, ROOM_SCORES = (1, 3), (0.51, 0.55)
-_ROOM_SCORES_ARE_FOR = CAMPPLUS.identity, "cosine"
 
 log = logging.getLogger(__name__)
 
@@ -55,16 +48,8 @@ class Household:
             found = self._gallery.identify(speech)
         except NotFoundError as error:
             return Finding("unknown", str(error), reason="no_gallery")
-        if found and (found.score or 0) < self._least_score(speech):
-            message = "No voice in the gallery is close enough."
-            return Finding("unknown", message, reason="no_match")
         message = found.message or f"The speaker is {found.speaker}."
         return Finding(found.outcome, message, found.speaker, found.reason)
-
-    def _least_score(self, speech: Speech) -> float:
-        if (self._gallery.model.card.identity, self._gallery.scoring) != _ROOM_SCORES_ARE_FOR:
-            return -np.inf
-        return float(np.interp(speech.seconds, ROOM_SECONDS, ROOM_SCORES))
 
     def _enrol(self, name: str, speech: Speech) -> Finding:
         self._speeches.append(speech)

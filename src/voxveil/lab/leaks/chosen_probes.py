@@ -7,7 +7,7 @@ import numpy as np
 from voxveil.arrays import Floats, Integers
 from voxveil.lab.contract import Check, Voices
 from voxveil.lab.leaks.acceptance import acceptance_check
-from voxveil.models.contract import SpeakerModel
+from voxveil.models.contract import SpeakerModel, backend_of
 from voxveil.models.lda import unit
 from voxveil.server.policy import Policy
 
@@ -22,18 +22,22 @@ def chosen_probe_scores(model: SpeakerModel, enrollments: Sequence[Sequence[Floa
     """The best score against each speaker's account. No probe is built from that speaker."""
     templates = [model.template(probes) for probes in enrollments]
     rows = np.array([template.ravel() for template in templates], np.float32)
+    is_vector = model.card.kind == "embedding"
+    # The thief knows the back end, and so works with what it stores.
+    rows = backend_of(model).templates(rows) if is_vector else rows
     folds, best = np.arange(len(rows)) % _FOLDS, np.empty(len(rows))
     for fold in np.unique(folds):
         others = np.flatnonzero(folds != fold)
         # Clusters of a few voices lose what all have in common, so one try goes to the mean.
         clusters = [others, *(others[each] for each in _k_means(rows[others], TRIES - 1))]
-        if model.card.kind == "embedding":
+        accounts = np.flatnonzero(folds == fold)
+        if is_vector:
             # Of all unit probes, this one has the highest mean score against the cluster.
-            chosen = [unit(rows[cluster].mean(axis=0)) for cluster in clusters]
+            centres = unit(np.array([rows[cluster].mean(axis=0) for cluster in clusters]))
+            best[accounts] = (rows[accounts] @ centres.T).max(axis=1)
         else:
-            chosen = [_blend([enrollments[i][0] for i in cluster]) for cluster in clusters]
-        for i in np.flatnonzero(folds == fold):
-            best[i] = max(model.score(templates[i], probe) for probe in chosen)
+            blends = [_blend([enrollments[i][0] for i in cluster]) for cluster in clusters]
+            best[accounts] = [max(model.score(templates[i], b) for b in blends) for i in accounts]
     return best
 
 

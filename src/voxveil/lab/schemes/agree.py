@@ -15,8 +15,7 @@ from voxveil.lab.leaks.acceptance import acceptance_check
 from voxveil.lab.leaks.agree import Observed
 from voxveil.lab.leaks.linking import linking_check, pair_scores
 from voxveil.lab.leaks.recovery import recovery_check
-from voxveil.lab.scoring import template_terms
-from voxveil.models.contract import SpeakerModel
+from voxveil.models.contract import SpeakerModel, backend_of
 from voxveil.models.lda import unit
 from voxveil.models.plda import Plda, load_plda
 from voxveil.schemes.research import agree
@@ -43,12 +42,11 @@ def _leading(plda: Plda) -> Plda:
 def _enroll(
     scheme: Agree, by_plda: bool, model: SpeakerModel, probes: Sequence[Floats], threshold: float
 ) -> Matcher:
-    scoring: Scoring = CosineScoring()
-    template = template_terms(model.template(probes))
+    scoring: Scoring = CosineScoring(backend_of(model))
     if by_plda:
         plda = load_plda(model)
         scoring, threshold = PldaScoring(plda), plda.threshold
-        template = scoring.templates(np.mean(probes, axis=0))
+    template = scoring.templates(model.template(probes))
     user = scheme.user.create(template.vectors.shape[1])
     records = user.register(template)
 

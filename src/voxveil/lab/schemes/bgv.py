@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from voxveil.arrays import Floats
+from voxveil.device.gallery.scoring import CosineScoring
 from voxveil.errors import TamperingError
 from voxveil.lab.contract import Check, Comparison, Matcher, Scheme, Voices
 from voxveil.lab.leaks.acceptance import GUESSING_LIMIT, acceptance_check
 from voxveil.lab.leaks.linking import view_linking_check
 from voxveil.lab.leaks.recovery import learned_recovery_check, recovery_check
-from voxveil.lab.scoring import template_terms
-from voxveil.models.contract import SpeakerModel
+from voxveil.models.contract import SpeakerModel, backend_of
 from voxveil.schemes.search import bgv
 from voxveil.schemes.search.contract import Search
 from voxveil.schemes.search.cosine import cosine_terms
@@ -19,10 +19,11 @@ from voxveil.schemes.search.local import LocalSearch
 
 
 def _enroll(model: SpeakerModel, probes: Sequence[Floats], threshold: float) -> Matcher:
-    gallery = LocalSearch(bgv.BGV, template_terms(model.template(probes)))
+    scoring = CosineScoring(backend_of(model))
+    gallery = LocalSearch(bgv.BGV, scoring.templates(model.template(probes)))
 
     def compare(probe: Floats) -> Comparison:
-        search = gallery.start(cosine_terms(probe))
+        search = gallery.start(scoring.probe(probe))
         reply = gallery.reply(search.query)
         return Comparison(float(gallery.finish(search, reply)[0]), len(search.query) + len(reply))
 
@@ -32,7 +33,8 @@ def _enroll(model: SpeakerModel, probes: Sequence[Floats], threshold: float) -> 
 def _audit(voices: Voices) -> Iterator[Check]:
     probes = voices.probes
     templates = np.array([voices.model.template(enrolment) for enrolment, _ in voices.accounts])
-    gallery = LocalSearch(bgv.BGV, template_terms(templates))
+    terms = CosineScoring(backend_of(voices.model)).templates(templates)
+    gallery, templates = LocalSearch(bgv.BGV, terms), terms.vectors
 
     # Everything is under one key, which helps an attacker more than a key for each would.
     queries = (gallery.start(cosine_terms(probe)).query for probe in probes)

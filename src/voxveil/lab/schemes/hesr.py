@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from voxveil.arrays import Floats
+from voxveil.device.gallery.scoring import CosineScoring
 from voxveil.lab.contract import Check, Comparison, Matcher, Scheme, Voices
 from voxveil.lab.leaks.acceptance import acceptance_check
 from voxveil.lab.leaks.linking import view_linking_check
 from voxveil.lab.leaks.recovery import learned_recovery_check
-from voxveil.lab.scoring import template_terms
-from voxveil.models.contract import SpeakerModel
+from voxveil.models.contract import SpeakerModel, backend_of
 from voxveil.schemes.research import hesr
 from voxveil.schemes.research.paillier import CIPHERTEXT_BYTES, key_pair, to_bytes
 from voxveil.schemes.search.contract import Terms
@@ -22,10 +22,11 @@ _AUDIT_ENTRIES = 12
 
 def _enroll(model: SpeakerModel, probes: Sequence[Floats], threshold: float) -> Matcher:
     public_key, private_key = key_pair()
-    template = hesr.enroll(public_key, template_terms(model.template(probes)))
+    scoring = CosineScoring(backend_of(model))
+    template = hesr.enroll(public_key, scoring.templates(model.template(probes)))
 
     def compare(probe: Floats) -> Comparison:
-        score = hesr.reveal(private_key, hesr.compare(public_key, template, cosine_terms(probe)))
+        score = hesr.reveal(private_key, hesr.compare(public_key, template, scoring.probe(probe)))
         # The template comes to the querying side, and the score goes to the key holder.
         return Comparison(score, CIPHERTEXT_BYTES * (len(template.entries) + 2))
 

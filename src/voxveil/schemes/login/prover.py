@@ -5,9 +5,9 @@ import secrets
 from dataclasses import dataclass
 from typing import NoReturn, TypeVar
 
-from numpy.typing import ArrayLike
-
+from voxveil.arrays import Floats
 from voxveil.errors import ProtocolError
+from voxveil.models.contract import Backend
 from voxveil.schemes.login.group import (
     ORDER,
     add,
@@ -46,7 +46,14 @@ class Masks:
 class CosineProver:
     """One attempt. The constructor computes every term that does not depend on the voice."""
 
-    def __init__(self, template: EncryptedTemplate, parameters: Parameters, masks: Masks) -> None:
+    def __init__(
+        self,
+        template: EncryptedTemplate,
+        parameters: Parameters,
+        masks: Masks,
+        backend: Backend | None = None,
+    ) -> None:
+        self._backend = backend or Backend()
         self._g, self._t = Basis(template.g), Basis(template.t)
         self._parameters = parameters
         self._process = os.getpid()
@@ -61,8 +68,8 @@ class CosineProver:
         self._a = add(self._g.weighted_sum(masks.r), times(masks.sigma, h))
         self._u0 = add(times_generator(inner_product(masks.r, masks.r)), times(masks.tau0, h))
 
-    def commit(self, probe: ArrayLike) -> bytes:
-        return self.commit_to(quantise_probe(probe, self._parameters))
+    def commit(self, probe: Floats) -> bytes:
+        return self.commit_to(quantise_probe(self._backend.probes(probe), self._parameters))
 
     def commit_to(self, y: list[int]) -> bytes:
         """C, T, A, U1 and U0. The proof holds only if the squared norm of y is N."""

@@ -1,4 +1,7 @@
-"""Embeddings as integer vectors whose inner product, over N, is their cosine."""
+"""Embeddings as integer vectors whose inner product, over N, is their score.
+
+A vector longer than 1 is scaled to that. A shorter one keeps its length, and so scores lower.
+"""
 
 from math import isqrt
 
@@ -28,8 +31,8 @@ def _rounded(embedding: ArrayLike, parameters: Parameters) -> list[int]:
         )
     if not np.isfinite(vector).all() or not vector.any():
         raise InvalidInputError("The embedding is zero or not finite.")
-    vector = vector / np.abs(vector).max()  # so that its norm can neither overflow nor vanish
-    vector *= parameters.scale / np.linalg.norm(vector)
+    vector = vector / max(1, np.abs(vector).max())  # so that its norm cannot overflow
+    vector *= parameters.scale / max(1, float(np.linalg.norm(vector)))
     rounded: list[int] = np.rint(vector).astype(int).tolist()
     excess = sum(value * value for value in rounded) - parameters.norm
     for index in np.argsort(np.abs(vector) - np.abs(rounded), kind="stable"):

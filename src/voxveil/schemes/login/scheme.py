@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from voxveil.errors import ProtocolError
+from voxveil.models.contract import backend_of
 from voxveil.schemes.contract import Shares
 from voxveil.schemes.login.keys import Keys
 from voxveil.schemes.login.parameters import SEED_BYTES, Parameters
@@ -36,7 +37,7 @@ class ZkCosine:
 
     def enroll(self, model: SpeakerModel, probes: Sequence[Floats]) -> Shares:
         parameters = parameters_for(model.card)
-        x = quantise_template(model.template(probes), parameters)
+        x = quantise_template(backend_of(model).templates(model.template(probes)), parameters)
         seed = secrets.token_bytes(SEED_BYTES)
         template = EncryptedTemplate.encrypt(x, Keys.from_seed(seed, parameters))
         return Shares(device=template.to_bytes(), server=seed)
@@ -49,7 +50,7 @@ class ZkCosine:
     def prover(self, model: SpeakerModel, device_share: bytes) -> CosineProver:
         parameters = parameters_for(model.card)
         template = EncryptedTemplate.from_bytes(device_share, parameters)
-        return CosineProver(template, parameters, Masks.draw(parameters))
+        return CosineProver(template, parameters, Masks.draw(parameters), backend_of(model))
 
     def verifier(self, model: ModelFile, secret: bytes, threshold: float) -> CosineVerifier:
         return CosineVerifier(secret, parameters_for(model.card), threshold)

@@ -99,7 +99,7 @@ class VersionBuilder:
         )
         base = self._base
         if base and not self._pages:
-            entries = chain(self._carried_over(base, removed), entries)
+            entries = chain(stored_entries(base, self._fetch, self._progress, removed), entries)
         waiting = Waiting(entries)
         if base:
             for number in range(len(self._pages)):
@@ -108,7 +108,7 @@ class VersionBuilder:
             self._append(waiting)
         if base and not self._pages:
             # A gallery keeps one block, so that searching an empty one is nothing special.
-            _, rows = self._download(base, 0)
+            _, rows = _download(base, 0, self._fetch)
             self._write(0, None, self._blank(rows[0]), Page.empty(self._capacity))
 
     def finish(self, contents: Contents) -> tuple[Version, bytes]:
@@ -126,7 +126,7 @@ class VersionBuilder:
             page = _without(page, removed)
         arriving = list(waiting.take(len(page.free), page.room))
         if leaving or arriving:
-            self._fill(number, *self._download(base, number), page, arriving)
+            self._fill(number, *_download(base, number, self._fetch), page, arriving)
 
     def _append(self, waiting: Waiting) -> None:
         page = Page.empty(self._capacity)
@@ -163,18 +163,23 @@ class VersionBuilder:
     def _blank(self, row: Array) -> Array:
         return np.zeros((self._capacity, len(row)), row.dtype)
 
-    def _carried_over(self, base: Version, removed: Set[str]) -> Iterator[Entries]:
-        for number, page in enumerate(base.pages):
-            _, rows = self._download(base, number)
-            kept = [row for row, name in enumerate(page.names) if name and name not in removed]
-            yield Entries([page.names[row] for row in kept], rows[kept], page.side_info[kept])
-            if base.voices > _QUICK_VOICES:
-                self._progress("Rewriting the gallery", number + 1, len(base.pages))
 
-    def _download(self, base: Version, number: int) -> tuple[bytes, Array]:
-        block_id = base.manifest.block_ids[number]
-        block = checked_part(self._fetch(block_id), block_id)
-        return block, base.key.cipher.decrypt(block)
+def stored_entries(
+    base: Version, fetch: Fetch, progress: Progress, without: Set[str] = frozenset()
+) -> Iterator[Entries]:
+    """The voices of a version, decrypted a block at a time."""
+    for number, page in enumerate(base.pages):
+        _, rows = _download(base, number, fetch)
+        kept = [row for row, name in enumerate(page.names) if name and name not in without]
+        yield Entries([page.names[row] for row in kept], rows[kept], page.side_info[kept])
+        if base.voices > _QUICK_VOICES:
+            progress("Rewriting the gallery", number + 1, len(base.pages))
+
+
+def _download(base: Version, number: int, fetch: Fetch) -> tuple[bytes, Array]:
+    block_id = base.manifest.block_ids[number]
+    block = checked_part(fetch(block_id), block_id)
+    return block, base.key.cipher.decrypt(block)
 
 
 def _without(page: Page, removed: Set[str]) -> Page:
