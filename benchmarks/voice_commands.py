@@ -19,6 +19,8 @@ from voxveil.audio.speech import Speech, read_speech
 from voxveil.device.wyoming.command import MIN_SPEECH_SECONDS
 from voxveil.device.wyoming.household import Household
 from voxveil.errors import UnusableAudioError
+from voxveil.lab.corpus import session_of
+from voxveil.lab.sessions import largest_and_rest
 
 HOUSEHOLD, PEOPLE, COMMANDS = 5, 40, 5
 ROOMS = {"As recorded": None, "0.3 s echo, 15 dB SNR": (0.3, 15), "0.6 s echo, 5 dB SNR": (0.6, 5)}
@@ -36,12 +38,10 @@ def heard(path: Path, seconds: int, room: tuple[float, float] | None) -> Speech 
         return None
 
 
-def by_session(speaker: Path) -> tuple[list[Path], list[Path]]:
+def enrollment_and_commands(speaker: Path) -> tuple[list[Path], list[Path]]:
     """The largest session, to enrol from, and recordings from the others."""
-    paths = sorted(speaker.iterdir())
-    ((largest, _),) = Counter(path.name.split("-")[1] for path in paths).most_common(1)
-    enrolment = [path for path in paths if path.name.split("-")[1] == largest]
-    return enrolment, [path for path in paths if path not in enrolment][:COMMANDS]
+    enrolment, others = largest_and_rest(sorted(speaker.iterdir()), lambda p: session_of(p.name))
+    return enrolment, others[:COMMANDS]
 
 
 def enrol(gallery, name: str, paths: list[Path], room) -> bool:
@@ -79,7 +79,9 @@ def measure(client: Client, people: dict[str, tuple], label: str) -> None:
 
 def main() -> None:
     folder = Path(sys.argv[1]) if sys.argv[1:] else SPEECH / "eval"
-    sessions = {speaker.name: by_session(speaker) for speaker in sorted(folder.iterdir())}
+    sessions = {
+        speaker.name: enrollment_and_commands(speaker) for speaker in sorted(folder.iterdir())
+    }
     people = dict([pair for pair in sessions.items() if pair[1][1]][:PEOPLE])
     print("| Room | Enrolled | Command | Named rightly | Named wrongly | Strangers given a name |")
     print("|---|---|---|---|---|---|")

@@ -9,6 +9,7 @@ import numpy as np
 
 from voxveil.audio.speech import Speech
 from voxveil.lab.corpus import session_of, speaker_folder
+from voxveil.lab.sessions import largest_and_rest
 from voxveil.lab.training.augment import unseen_channels
 from voxveil.lab.training.clips import Voice
 from voxveil.models.loading import load_model
@@ -27,12 +28,9 @@ def clips_of(paths, seconds):
 
 def divided(paths, rng):
     """An enrolment from the largest session, tests from that session, and tests from others."""
-    paths = list(rng.permutation(paths))
-    sessions = [session_of(path.name) for path in paths]
-    largest = max(sessions, key=sessions.count)
-    own = [path for path, session in zip(paths, sessions, strict=True) if session == largest]
+    own, others = largest_and_rest(rng.permutation(paths), lambda path: session_of(path.name))
     enrolment, rest = clips_of(own, ENROLMENT_SECONDS)
-    if others := [path for path in paths if path not in own]:
+    if others:
         return enrolment, clips_of(rest, TEST_SECONDS)[0], clips_of(others, TEST_SECONDS)[0]
     return enrolment, clips_of(rest, 8 * TEST_SECONDS)[0], []
 

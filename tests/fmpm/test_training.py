@@ -14,7 +14,7 @@ from voxveil.lab.training import fmpm
 from voxveil.lab.training.fmpm import Recipe, fitting, train_fmpm
 from voxveil.lab.training.fmpm.checkpoint import Checkpoint
 from voxveil.lab.training.fmpm.design import DIMENSION, Design, DnnSettings, GmmSettings
-from voxveil.lab.training.fmpm.panels import Recordings
+from voxveil.lab.training.fmpm.recordings import Recordings
 from voxveil.lab.training.fmpm.watermark import read_watermark
 from voxveil.lab.training.settings import Settings
 from voxveil.models.optimisers import Budget
@@ -84,12 +84,12 @@ def test_tests_are_never_enrolled_and_come_from_the_right_sessions(voices, tmp_p
     )
     path_of = {fused: path for path, fused in recordings._analysed.items()}
     assert (same.owners, cross.owners) == ([0, 0, 1, 1], [0, 0, 1, 1, -1])
-    for panel in (same, cross):
-        for test, owner in zip(panel.tests[:4], panel.owners, strict=False):
-            enrolled = [path_of[each].name for each in panel.enrolments[owner]]
+    for trials in (same, cross):
+        for test, owner in zip(trials.tests[:4], trials.owners, strict=False):
+            enrolled = [path_of[each].name for each in trials.enrolments[owner]]
             assert path_of[test].parent.name == names[owner]
             assert path_of[test].name not in enrolled
-            assert (session_of(path_of[test].name) in map(session_of, enrolled)) is (panel is same)
+            assert (session_of(path_of[test].name) in map(session_of, enrolled)) is (trials is same)
     assert list(recordings.unusable) == [tmp_path / "a-1-0.wav"]
 
 

@@ -79,13 +79,6 @@ def shuffled(names: list[str], rng: np.random.Generator) -> list[str]:
     return [names[place] for place in rng.permutation(len(names))]
 
 
-def by_session(clips: list[Clip]) -> tuple[list[Clip], list[Clip]]:
-    """A speaker's largest session, and the clips of the others."""
-    sessions = [clip.session for clip in clips]
-    largest = max(sessions, key=sessions.count)
-    return [c for c in clips if c.session == largest], [c for c in clips if c.session != largest]
-
-
 def _require(folder: Path, counts: list[int], least: int) -> None:
     if (have := sum(count > 1 for count in counts)) < least:
         raise InvalidInputError(

@@ -11,8 +11,9 @@ from voxveil.lab.leaks import agree as attacks
 from voxveil.lab.leaks.recovery import recovery
 from voxveil.lab.metrics import eer
 from voxveil.lab.reproduce.report import Cell, Report
-from voxveil.lab.reproduce.speakers import Clip, Speakers, by_session
+from voxveil.lab.reproduce.speakers import Clip, Speakers
 from voxveil.lab.schemes.agree import plain_scores
+from voxveil.lab.sessions import largest_and_rest
 from voxveil.models.contract import SpeakerModel
 from voxveil.models.plda import Plda
 from voxveil.schemes.research.agree import PUBLISHED, REPAIRED
@@ -59,7 +60,7 @@ def report_accuracy(report: Report, systems: list[System]) -> None:
 
 
 def _split(clips: list[Clip]) -> tuple[list[Clip], list[Clip]]:
-    largest, others = by_session(clips)
+    largest, others = largest_and_rest(clips, lambda clip: clip.session)
     enrolment = largest[: min(_ENROLMENT_CLIPS, len(clips) - 1)]
     return enrolment, others or largest[len(enrolment) :]
 

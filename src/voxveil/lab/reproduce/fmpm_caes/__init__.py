@@ -20,9 +20,9 @@ from voxveil.lab.reproduce.fmpm_caes.trials import Protocols
 from voxveil.lab.reproduce.report import Report
 from voxveil.lab.training.fmpm.checkpoint import resuming
 from voxveil.lab.training.fmpm.design import Design
-from voxveil.lab.training.fmpm.division import Division, Limits
 from voxveil.lab.training.fmpm.fitting import Fitter
-from voxveil.lab.training.fmpm.panels import Recordings
+from voxveil.lab.training.fmpm.recordings import Recordings
+from voxveil.lab.training.fmpm.split import Limits, SpeakerSplit
 from voxveil.models.optimisers import Budget
 from voxveil.progress import Progress
 
@@ -55,9 +55,9 @@ def reproduce(
     testing = Recordings(speaker_folder(audio), progress)
     with resuming(report.folder / "checkpoint.json") as checkpoint:
         test = Protocols.of(testing, testing.testable()[: plan.test_speakers])
-        division = Division.of(training, plan.limits)
-        fitter, calibration = Fitter(division), Protocols.of(training, division.held_out)
-        fingerprint = (division.fingerprint, training.fingerprint(), testing.fingerprint())
+        split = SpeakerSplit.of(training, plan.limits)
+        fitter, calibration = Fitter(split), Protocols.of(training, split.held_out)
+        fingerprint = (split.fingerprint, training.fingerprint(), testing.fingerprint())
         experiment = Experiment(fitter, calibration, test, checkpoint, fingerprint, progress)
         runs = {
             (optimiser, kind): [

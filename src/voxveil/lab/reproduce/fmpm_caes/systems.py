@@ -75,7 +75,7 @@ class Experiment:
         def measure() -> list[float]:
             system = self.fitter.train(design, seed)
             protocols = (self.test.like_the_paper, self.test.with_strangers)
-            scored = (Scored.of(*system, panels) for panels in protocols)
+            scored = (Scored.of(*system, trial_sets) for trial_sets in protocols)
             return [eer(each.targets, each.impostors) for each in scored]
 
         return self.checkpoint.remember((self.fingerprint, design, seed), measure)

@@ -18,7 +18,7 @@ from voxveil.lab.reproduce.fmpm_caes.systems import (
 from voxveil.lab.reproduce.fmpm_caes.trials import Protocols
 from voxveil.lab.reproduce.report import Cell, Report
 from voxveil.lab.training.fmpm.design import ClassifierKind
-from voxveil.lab.training.fmpm.panels import Panel
+from voxveil.lab.training.fmpm.recordings import TrialSet
 
 System = tuple[str, ClassifierKind]
 Runs = Mapping[System, Sequence[Run]]
@@ -173,10 +173,10 @@ def _name(system: System) -> str:
     return f"{_title(system[0])}, {system[1].upper()}"
 
 
-def _counts(panels: Sequence[Panel]) -> str:
+def _counts(trial_sets: Sequence[TrialSet]) -> str:
     folds = [
-        f"{len(panel.enrolments)} speakers enrolled from {sum(map(len, panel.enrolments))} "
-        f"recordings, with {len(panel.tests)} tests ({panel.owners.count(-1)} by strangers)"
-        for panel in panels
+        f"{len(each.enrolments)} speakers enrolled from {sum(map(len, each.enrolments))} "
+        f"recordings, with {len(each.tests)} tests ({each.owners.count(-1)} by strangers)"
+        for each in trial_sets
     ]
     return f"Two folds are pooled: {'; and '.join(folds)}. Each test meets each enrolled speaker."

@@ -9,7 +9,7 @@ from voxveil.arrays import Floats
 from voxveil.errors import InvalidInputError
 from voxveil.features.fmpm import Fused
 from voxveil.lab.metrics import eer, rates
-from voxveil.lab.training.fmpm.panels import Panel, Recordings
+from voxveil.lab.training.fmpm.recordings import Recordings, TrialSet
 from voxveil.models.fmpm import Selection
 from voxveil.models.fmpm_classifiers import Classifier
 from voxveil.schemes.research.caes.blocks import as_received
@@ -22,8 +22,8 @@ ENROLMENTS, TESTS = 5, 4
 class Protocols:
     """The speakers are halved, and each half is enrolled in turn."""
 
-    like_the_paper: list[Panel]
-    with_strangers: list[Panel]
+    like_the_paper: list[TrialSet]
+    with_strangers: list[TrialSet]
 
     @classmethod
     def of(cls, recordings: Recordings, names: Sequence[str]) -> "Protocols":
@@ -46,15 +46,18 @@ class Scored:
     """For each test of a stranger, its best score among the enrolled speakers."""
 
     @classmethod
-    def of(cls, selection: Selection, classifier: Classifier, panels: Sequence[Panel]) -> "Scored":
+    def of(
+        cls, selection: Selection, classifier: Classifier, trial_sets: Sequence[TrialSet]
+    ) -> "Scored":
         def received(recordings: Sequence[Fused]) -> list[Floats]:
             return [as_received(selection.frames(recording)) for recording in recordings]
 
         parts = []
-        for panel in panels:
-            speakers = [np.concatenate(received(enrolment)) for enrolment in panel.enrolments]
-            scores = classifier.scores(classifier.enrol(speakers), received(panel.tests))
-            parts.append((*panel.split(scores), scores[np.less(panel.owners, 0)].max(axis=1)))
+        for trials in trial_sets:
+            speakers = [np.concatenate(received(enrolment)) for enrolment in trials.enrolments]
+            scores = classifier.scores(classifier.enrol(speakers), received(trials.tests))
+            strangers = scores[np.less(trials.owners, 0)].max(axis=1)
+            parts.append((*trials.targets_and_impostors(scores), strangers))
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def best_threshold(self) -> float:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from voxveil.arrays import Floats
-from voxveil.lab.reproduce.speakers import Clip, Speakers, by_session
+from voxveil.lab.reproduce.speakers import Clip, Speakers
+from voxveil.lab.sessions import largest_and_rest
 from voxveil.models.gmm_ubm import Enrolment, GmmUbm
 
 FOLDS = 10
@@ -36,7 +37,9 @@ def nine_tenths(speakers: Speakers, enrolled: list[str]) -> list[Round]:
 
 def across_sessions(speakers: Speakers, enrolled: list[str]) -> list[Round]:
     """A speaker's largest session enrols and the others test. Empty if nobody has two."""
-    split = {name: by_session(clips) for name, clips in speakers.items()}
+    split = {
+        name: largest_and_rest(clips, lambda clip: clip.session) for name, clips in speakers.items()
+    }
     enrolments = [split[name][0] for name in enrolled if split[name][1]]
     tests = [clip for largest, others in split.values() for clip in others or largest]
     return [Round(enrolments, tests)] if enrolments else []

@@ -12,10 +12,10 @@ from voxveil.lab.training.augment import unseen_channels
 from voxveil.lab.training.clips import Speakers
 from voxveil.lab.training.fmpm.checkpoint import resuming
 from voxveil.lab.training.fmpm.design import ClassifierKind
-from voxveil.lab.training.fmpm.division import Division, Limits
 from voxveil.lab.training.fmpm.fitting import Fitter
-from voxveil.lab.training.fmpm.panels import Recordings
+from voxveil.lab.training.fmpm.recordings import Recordings
 from voxveil.lab.training.fmpm.search import Found, Search
+from voxveil.lab.training.fmpm.split import Limits, SpeakerSplit
 from voxveil.lab.training.fmpm.watermark import read_watermark
 from voxveil.lab.training.held_out import (
     ENROLMENT_CLIPS,
@@ -74,16 +74,16 @@ def train_fmpm(
     marks = {} if watermark is None else {"watermark": read_watermark(watermark)}
     recordings, seed = Recordings(speakers, progress), settings.seed
     with resuming(checkpoint) as results:
-        division = Division.of(recordings, Limits())
-        held_out = recordings.voices(division.held_out, ENROLMENT_CLIPS, TEST_CLIPS)
-        search = Search(Fitter(division), results, recipe.optimiser, recipe.budget, seed, progress)
+        split = SpeakerSplit.of(recordings, Limits())
+        held_out = recordings.voices(split.held_out, ENROLMENT_CLIPS, TEST_CLIPS)
+        search = Search(Fitter(split), results, recipe.optimiser, recipe.budget, seed, progress)
         found = search.find(recipe.classifier, recipe.loss)
     # The search is over, so its speakers can swell the background, which a small corpus needs.
-    usual = list(chain(*division.background, *division.validation.enrolments))
+    usual = list(chain(*split.background, *split.validation.enrolments))
     # Strangers who are heard on many channels teach a classifier that a channel is no voice.
     rng = np.random.default_rng(seed)
     elsewhere = recordings.through_channels(usual, min(2 * len(usual), _SIMULATED), rng)
-    fitter = Fitter(replace(division, background=[usual, elsewhere]))
+    fitter = Fitter(replace(split, background=[usual, elsewhere]))
     selection, classifier = fitter.train(found.design, seed, found.weights)
     arrays = {**selection.arrays(), **classifier.arrays(), **marks}
     columns = len(selection.columns)

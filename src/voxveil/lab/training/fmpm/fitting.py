@@ -10,7 +10,7 @@ from voxveil.arrays import Floats
 from voxveil.features.fmpm import Fused
 from voxveil.lab.metrics import eer
 from voxveil.lab.training.fmpm.design import Design, DnnSettings, GmmSettings
-from voxveil.lab.training.fmpm.division import Division
+from voxveil.lab.training.fmpm.split import SpeakerSplit
 from voxveil.models.dnn import Network, parameter_count
 from voxveil.models.fmpm import Selection
 from voxveil.models.fmpm_classifiers import Classifier, DnnClassifier, GmmClassifier
@@ -32,15 +32,15 @@ class Sample:
 
 
 class Fitter:
-    def __init__(self, division: Division) -> None:
-        self.division = division
+    def __init__(self, split: SpeakerSplit) -> None:
+        self.split = split
         self._samples: dict[tuple[int, bool], Sample] = {}
 
     def train(
         self, design: Design, seed: int, weights: Floats | None = None
     ) -> tuple[Selection, Classifier]:
         """The design, ready to enrol speakers. Without `weights`, a network starts at random."""
-        recordings = list(chain(*self.division.background))
+        recordings = list(chain(*self.split.background))
         frames = _joined(recordings, design).take(design.columns, axis=1)
         centre, scale = _centre_and_scale(frames)
         selection = Selection(design.window, design.columns, centre, scale, design.centred)
@@ -70,12 +70,12 @@ class Fitter:
             )
         template = classifier.enrol([frames.take(columns, axis=1) for frames in sample.enrolments])
         scores = classifier.scores(template, [test.take(columns, axis=1) for test in sample.tests])
-        return eer(*self.division.validation.split(scores))
+        return eer(*self.split.validation.targets_and_impostors(scores))
 
     def sample(self, design: Design) -> Sample:
         key = design.window, design.centred
         if key not in self._samples:
-            speakers, validation = self.division.background, self.division.validation
+            speakers, validation = self.split.background, self.split.validation
             share = -(-_TRIAL_BACKGROUND_FRAMES // len(speakers))
             background = np.concatenate([_spaced(_joined(own, design), share) for own in speakers])
             centre, scale = _centre_and_scale(background)
@@ -91,7 +91,7 @@ class Fitter:
         return self._samples[key]
 
     def network_sizes(self, design: Design, settings: DnnSettings) -> tuple[int, ...]:
-        return settings.sizes(len(design.columns), len(self.division.validation.enrolments))
+        return settings.sizes(len(design.columns), len(self.split.validation.enrolments))
 
     def _starting_network(
         self, design: Design, settings: DnnSettings, seed: int, weights: Floats | None

@@ -85,5 +85,5 @@ class Search:
         )
 
     def _remember(self, measure: Callable[[], float], design: Design, *more: object) -> float:
-        inputs = (self.fitter.division.fingerprint, design, self.seed, *more)
+        inputs = (self.fitter.split.fingerprint, design, self.seed, *more)
         return self.checkpoint.remember(inputs, lambda: [measure()])[0]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from voxveil.errors import InvalidInputError
 from voxveil.features.fmpm import Fused
-from voxveil.lab.training.fmpm.panels import Panel, Recordings
+from voxveil.lab.training.fmpm.recordings import Recordings, TrialSet
 from voxveil.models.fmpm_classifiers import FRONT_END
 
 MIN_SPEAKERS = 12
@@ -20,16 +20,16 @@ class Limits:
 
 
 @dataclass(frozen=True, eq=False)
-class Division:
+class SpeakerSplit:
     background: list[list[Fused]]
     """Each speaker's recordings."""
-    validation: Panel
+    validation: TrialSet
     held_out: list[str]
     fingerprint: object
     """Stands for all this speech in a checkpoint."""
 
     @classmethod
-    def of(cls, recordings: Recordings, limits: Limits) -> "Division":
+    def of(cls, recordings: Recordings, limits: Limits) -> "SpeakerSplit":
         testable = recordings.testable()
         if len(testable) < MIN_SPEAKERS:
             raise InvalidInputError(
@@ -44,7 +44,7 @@ class Division:
         if len(background) < 2:
             raise InvalidInputError("Too few background speakers have a usable recording.")
         enrolled = len(validation) * 4 // 5
-        panel = recordings.cross_session(
+        trials = recordings.cross_session(
             validation[:enrolled], validation[enrolled:], enrol=5, test=8
         )
-        return cls(background, panel, held_out, (FRONT_END, limits, recordings.fingerprint()))
+        return cls(background, trials, held_out, (FRONT_END, limits, recordings.fingerprint()))

@@ -3,7 +3,8 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain, cycle, islice, zip_longest
+from functools import partial
+from itertools import chain, cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -13,21 +14,22 @@ from voxveil.audio.speech import read_speech
 from voxveil.errors import InvalidInputError, UnusableAudioError
 from voxveil.features.fmpm import Fused
 from voxveil.lab.corpus import session_of
+from voxveil.lab.sessions import by_session, in_turn
 from voxveil.lab.training.augment import training_channel
 from voxveil.lab.training.clips import MIN_HELD_OUT, Speakers, Voice
 from voxveil.progress import Progress, no_progress
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
+class TrialSet:
     """Enrolments and tests. `owners` has each test's enrolled speaker, or -1 for a stranger."""
 
     enrolments: list[list[Fused]]
     tests: list[Fused]
     owners: list[int]
 
-    def split(self, scores: Floats) -> tuple[Floats, Floats]:
-        """The target and the impostor scores among tests × enrolled speakers."""
+    def targets_and_impostors(self, scores: Floats) -> tuple[Floats, Floats]:
+        """Sort the scores of tests × enrolled speakers into the two kinds."""
         own = np.equal.outer(self.owners, range(len(self.enrolments)))
         return scores[own], scores[~own]
 
@@ -37,7 +39,9 @@ class Recordings:
 
     def __init__(self, speakers: Speakers, progress: Progress = no_progress) -> None:
         self.unusable: dict[Path, str] = {}
-        self._sessions = {name: _by_session(name, paths) for name, paths in speakers.items()}
+        self._sessions = {
+            name: by_session(paths, partial(_session, name)) for name, paths in speakers.items()
+        }
         self._analysed: dict[Path, Fused] = {}
         self._digest = hashlib.sha256()
         self._progress = progress
@@ -60,21 +64,21 @@ class Recordings:
 
     def each(self, names: Sequence[str], count: int) -> list[list[Fused]]:
         """Up to `count` recordings of each speaker who has any, across their sessions."""
-        found = (self._usable(_in_turn(self._sessions[name]), count) for name in self._told(names))
+        found = (self._usable(in_turn(self._sessions[name]), count) for name in self._told(names))
         return [recordings for recordings in found if recordings]
 
-    def same_session(self, names: Sequence[str], enrol: int, test: int) -> Panel:
+    def same_session(self, names: Sequence[str], enrol: int, test: int) -> TrialSet:
         """Each speaker's recordings from as few sessions as possible, dealt out in turn."""
         splits = []
         for name in self._told(names):
             found = self._usable(chain(*self._sessions[name]), enrol + test)
             tests = found[1::2][:test]
             splits.append(([each for each in found if each not in tests], tests))
-        return _panel(splits, [])
+        return _trial_set(splits, [])
 
     def cross_session(
         self, names: Sequence[str], strangers: Sequence[str], enrol: int, test: int
-    ) -> Panel:
+    ) -> TrialSet:
         """Enrol from one session and test on the others, or on the rest if there is only one."""
         splits = []
         for name in self._told(names):
@@ -82,15 +86,15 @@ class Recordings:
             if not later:
                 half = min(enrol, (len(first) + 1) // 2)
                 first, later = first[:half], [first[half:]]
-            splits.append((self._usable(first, enrol), self._usable(_in_turn(later), test)))
-        return _panel(splits, list(chain(*self.each(strangers, min(test, 4)))))
+            splits.append((self._usable(first, enrol), self._usable(in_turn(later), test)))
+        return _trial_set(splits, list(chain(*self.each(strangers, min(test, 4)))))
 
     def voices(self, names: Sequence[str], enrol: int, test: int) -> list[Voice]:
         """For setting a threshold: `enrol` recordings of one session, and then other sessions."""
         voices = []
         for name in self._told(names):
             first, *later = self._sessions[name]
-            ordered = chain(first[:enrol], _in_turn(later), first[enrol:])
+            ordered = chain(first[:enrol], in_turn(later), first[enrol:])
             paths = list(islice(filter(self._analyse, ordered), enrol + test))
             if clips := Voice(paths, enrol + test, seconds=0).read(enrol + test):
                 voices.append(Voice(paths, len(clips), sum(clip.seconds for clip in clips)))
@@ -131,32 +135,23 @@ class Recordings:
         return self._analysed.get(path)
 
 
-def _panel(splits: list[tuple[list[Fused], list[Fused]]], strangers: list[Fused]) -> Panel:
+def _trial_set(splits: list[tuple[list[Fused], list[Fused]]], strangers: list[Fused]) -> TrialSet:
     splits = [(enrolment, tests) for enrolment, tests in splits if enrolment and tests]
     if len(splits) < 2:
         raise InvalidInputError(
             "Too few speakers have two usable recordings, each with 1.5 s of speech or more."
         )
     owners = [owner for owner, (_, tests) in enumerate(splits) for _ in tests]
-    return Panel(
+    return TrialSet(
         [enrolment for enrolment, _ in splits],
         [test for _, tests in splits for test in tests] + strangers,
         owners + [-1] * len(strangers),
     )
 
 
-def _by_session(speaker: str, paths: Sequence[Path]) -> list[list[Path]]:
-    """A speaker's recordings, the largest session first."""
-    sessions: dict[str | None, list[Path]] = {}
-    for path in paths:
-        inside = path.parent.name != speaker
-        session = session_of(Path(speaker, path.parent.name, path.name) if inside else path.name)
-        sessions.setdefault(session, []).append(path)
-    return sorted(sessions.values(), key=len, reverse=True)
-
-
-def _in_turn(sessions: Sequence[Sequence[Path]]) -> Iterable[Path]:
-    return filter(None, chain(*zip_longest(*sessions)))
+def _session(speaker: str, path: Path) -> str | None:
+    inside = path.parent.name != speaker
+    return session_of(Path(speaker, path.parent.name, path.name) if inside else path.name)
 
 
 def _shuffled(name: str) -> bytes:
