@@ -18,6 +18,7 @@ from dataclasses import dataclass
 import psutil
 from nacl.signing import SigningKey
 from sqlalchemy import insert
+from voxveil._util.vault import seal
 
 from support.servers import ServerProcess, wait_until
 from support.voices import EchoModel, voice
@@ -28,7 +29,6 @@ from voxveil.schemes.login.scheme import ZK_COSINE
 from voxveil.schemes.login.score_range import SCORES, SERVER_WIDTH
 from voxveil.server.lockout import Failures
 from voxveil.server.store import credentials, key_slots, tables
-from voxveil.vault import seal
 
 SUITE = ZK_COSINE.suite(CAMPPLUS)
 FIRST_ROW = 1000

@@ -11,13 +11,13 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
+from voxveil.wyoming.command import MIN_SPEECH_SECONDS
+from voxveil.wyoming.household import Household
 
 from benchmarks.harness import MODELS, SPEECH
 from support.signals import RATE, noise, reverberant, with_noise
 from voxveil import Client
 from voxveil.audio.speech import Speech, read_speech
-from voxveil.device.wyoming.command import MIN_SPEECH_SECONDS
-from voxveil.device.wyoming.household import Household
 from voxveil.errors import UnusableAudioError
 from voxveil.lab.corpus import session_of
 from voxveil.lab.sessions import largest_and_rest

@@ -1,21 +1,40 @@
-"""Measure models at their own thresholds, also when everybody speaks through one new channel.
+"""Measure models at their own thresholds, with every stranger on the owner's channel.
 
 Usage: python scripts/measure_thresholds.py SPEAKER_FOLDER CHANNELS MODEL...
+
+CHANNELS is how many simulated ones to add: a telephone, a room, and then random ones.
 """
 
 import sys
 
 import numpy as np
+from scipy import signal
 
+from voxveil.audio.decode import SAMPLE_RATE
 from voxveil.audio.speech import Speech
 from voxveil.lab.corpus import session_of, speaker_folder
 from voxveil.lab.sessions import largest_and_rest
-from voxveil.lab.training.augment import unseen_channels
+from voxveil.lab.training.augment import Codec, unseen_channels
 from voxveil.lab.training.clips import Voice
 from voxveil.models.loading import load_model
 
 ENROLMENT_SECONDS, TEST_SECONDS = 15, 15
 SEED = 777  # not training's, so the channels are new to every model
+
+
+def telephone(samples, rng):
+    """300 to 3,400 Hz, in μ-law."""
+    band = signal.butter(6, [300, 3400], "band", fs=SAMPLE_RATE, output="sos")
+    return Codec("wav", "pcm_mulaw", 8000, 64_000)(signal.sosfilt(band, samples))
+
+
+def room(samples, rng):
+    """An echo of 0.5 s as strong as the direct sound, and noise 15 dB below the speech."""
+    length = SAMPLE_RATE // 2
+    echo = np.random.default_rng(SEED).normal(size=length) * np.geomspace(1, 1e-3, length)
+    heard = samples + signal.fftconvolve(samples, echo / np.linalg.norm(echo))[: len(samples)]
+    noise = signal.lfilter([1], [1, -0.9], rng.normal(size=len(heard)))
+    return (heard + noise * heard.std() / noise.std() * 10 ** (-15 / 20)).astype(np.float32)
 
 
 def clips_of(paths, seconds):
@@ -60,8 +79,10 @@ def main(folder, channels, *names):
     print("model, channel, then accepted: impostors, owners, owners in another session")
     for name in names:
         model, rng = load_model(name), np.random.default_rng(SEED)
-        for number, channel in enumerate([None, *unseen_channels(int(channels), rng)]):
-            print(name, number or "none", *rates(model, speakers, channel, rng), flush=True)
+        simulated = [("telephone", telephone), ("room", room)]
+        simulated += enumerate(unseen_channels(int(channels), rng), 1)
+        for label, channel in [("none", None), *simulated[: int(channels)]]:
+            print(name, label, *rates(model, speakers, channel, rng), flush=True)
 
 
 if __name__ == "__main__":

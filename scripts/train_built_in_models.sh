@@ -1,9 +1,10 @@
 #!/bin/sh
 # Trains the models that come with the package. docs/training.md describes the speech.
-# Usage: scripts/train_built_in_models.sh BACKGROUND_FOLDER [gmm] [ivector] [plda]
+# Usage: scripts/train_built_in_models.sh SPEECH_FOLDER [gmm] [ivector] [plda]
 set -eu
 
-speech=${1:?Give the folder of background speech.}
+root=$(cd "${1:?Give the folder that holds background, learners and office.}" && pwd)
+speech=$root/background
 shift
 [ $# -gt 0 ] || set -- gmm ivector plda
 data=$(dirname "$0")/../src/voxveil/data
@@ -15,10 +16,18 @@ re-encoded and augmented."
 for model; do
     case $model in
     gmm)
-        voxveil train gmm "$speech" --out "$data/gmm.npz" --augment --far 0.03 --notes \
-            "Fit for studying the masked-gmm scheme on read English, with a long enrolment. \
-Its threshold allows for impostors at the owner's microphone, and so rejects many owners. \
-Not fit for guarding a login. $credit"
+        # Its cohort keeps out strangers best among the kinds of speaker that it holds.
+        everyone=$(mktemp -d)
+        trap 'rm -r "$everyone"' EXIT
+        for corpus in background learners/train office/train; do
+            for speaker in "$root/$corpus"/*; do
+                ln -s "$speaker" "$everyone/${corpus%/*}-$(basename "$speaker")"
+            done
+        done
+        voxveil train gmm "$everyone" --out "$data/gmm.npz" --augment --far 0.02 --notes \
+            "Fit for studying the masked-gmm scheme on English. Not fit for guarding a login. \
+$credit Also on 83 speakers from speechocean762 by Junbo Zhang and others \
+(https://www.openslr.org/101, CC BY 4.0) and 37 from AN4, (c) 1991-2005 Carnegie Mellon University."
         ;;
     ivector)
         voxveil train ivector "$speech" --out "$data/ivector.npz" --far 0.01 --notes \

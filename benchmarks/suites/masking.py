@@ -15,11 +15,8 @@ from support.servers import ServerProcess
 from voxveil import Client
 from voxveil.audio.speech import read_speech
 from voxveil.lab.schemes.paillier_gmm import PAILLIER_GMM
-from voxveil.modelfile import ModelFile
 from voxveil.models.gmm import fit_gmm
-from voxveil.models.gmm_ubm import GmmUbm
 from voxveil.models.loading import load_model
-from voxveil.models.parameters import gmm_arrays
 from voxveil.schemes.research import agree, hesr, masked_gmm
 from voxveil.schemes.research.paillier import key_pair
 from voxveil.schemes.search.cosine import cosine_terms
@@ -51,8 +48,7 @@ def rows() -> Iterator[Row]:
 def _masked_logins(files: list[Path]) -> Iterator[Row]:
     built_in = load_model("gmm")
     frames = np.concatenate([built_in.probe(read_speech(path)) for path in files])
-    arrays = {**built_in.file.arrays, **gmm_arrays(fit_gmm(frames, 32))}
-    model, enrolment = GmmUbm(ModelFile(built_in.card, arrays)), [frames[-3000:]]
+    model, enrolment = built_in.with_ubm(fit_gmm(frames, 32)), [frames[-3000:]]
     template = model.template(enrolment)
 
     def login(scheme, count):

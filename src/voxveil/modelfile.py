@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from voxveil._util.npz import read_npz
 from voxveil.cards import ModelCard
 from voxveil.errors import InvalidInputError, ModelError, TooLargeError
-from voxveil.npz import read_npz
 
 FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 256 << 20
@@ -79,6 +79,13 @@ class ModelFile:
         if len(data) > MAX_MODEL_BYTES:
             raise ModelError(f"{path} is over the limit of {MAX_MODEL_BYTES >> 20} MiB.")
         return cls.from_bytes(data, str(path))
+
+
+def earlier_models(name: str) -> dict[str, Path]:
+    """By identity, the files that this built-in model has replaced. Enrolments still need them."""
+    folder = BUILT_IN_FOLDER / "earlier" / name
+    paths = sorted(folder.glob("*.npz")) if name in built_in_models() else []
+    return {ModelFile.read(path).card.identity: path for path in paths}
 
 
 def built_in_models() -> dict[str, Path]:

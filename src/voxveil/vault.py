@@ -12,11 +12,11 @@ from pathlib import Path
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from voxveil._util.files import copy_access, replacing, storage_errors
+from voxveil._util.mounts import is_temporary
+from voxveil._util.settings import PathLike, default_key_folder, path_setting
+from voxveil._util.system_keyring import KeyringLockedError, SystemKeyring
 from voxveil.errors import InvalidInputError, StorageError, WrappingKeyError
-from voxveil.files import copy_access, replacing, storage_errors
-from voxveil.mounts import is_temporary
-from voxveil.settings import PathLike, default_key_folder, path_setting
-from voxveil.system_keyring import KeyringLockedError, SystemKeyring
 
 KEY_BYTES = 32
 _VERSION = b"\x01"

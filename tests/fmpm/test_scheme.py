@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from voxveil._util.framing import pack, unpack
 
 from support.fmpm import THRESHOLD, frames_of, small_model
 from voxveil.errors import ModelError, ProtocolError, TooLargeError
-from voxveil.framing import pack, unpack
 from voxveil.lab.contract import Voices
 from voxveil.lab.logins import Account
 from voxveil.lab.schemes import caes as in_the_lab

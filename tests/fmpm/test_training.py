@@ -39,7 +39,7 @@ def test_a_stopped_search_resumes_to_the_same_model(small_background, tmp_path, 
         speaker_folder(small_background),
         Recipe(classifier="gmm", budget=Budget(2, 6)),
     )
-    settings = Settings()
+    settings = Settings(far=0.2)
     monkeypatch.setattr(fmpm, "_CHANNELS", 1)
     measured, real_eer = [], fitting.eer
     monkeypatch.setattr(fitting, "eer", lambda *scores: measured.append(1) or real_eer(*scores))

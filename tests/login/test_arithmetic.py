@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from voxveil._util.framing import pack, unpack
 
 from voxveil.errors import ProtocolError
-from voxveil.framing import pack, unpack
 from voxveil.schemes.login import group
 from voxveil.schemes.login.parameters import MAX_DIMENSION, Parameters
 from voxveil.schemes.login.quantise import four_squares, quantise_probe, quantise_template

@@ -1,3 +1,4 @@
+import itertools
 import json
 from pathlib import Path
 
@@ -120,19 +121,30 @@ def test_a_prover_answers_once():
         prover.respond(b"")
 
 
-@every_scheme
-def test_malformed_messages_never_crash(scheme):
+def accepts_with_field(scheme):
+    """Whether an owner's accepted login still is, once one of its fields has been changed."""
     login = account(scheme)
-    seen = login.login(OWNER[:2])
-    fields = read_fields(seen.response, 4)
+    seen = login.login(OWNER[:20])
 
-    @given(st.integers(0, 3), st.binary(max_size=24), st.booleans())
-    def check(place, junk, same_length):
-        changed = list(fields)
-        changed[place] = (junk * 9999)[: len(fields[place])] if same_length else junk + b"!"
-        verdict = login.server.accepts(b"", seen.challenge, write_fields(*changed))
-        assert verdict is False or (same_length and verdict is True)
-        assert not login.server.accepts(b"", seen.challenge, junk)
+    def accepts(place, change):
+        fields = list(read_fields(seen.response, 4))
+        fields[place] = change(bytes(fields[place]))
+        return login.server.accepts(b"", seen.challenge, write_fields(*fields))
+
+    assert accepts(0, bytes) is True
+    return accepts
+
+
+@every_scheme
+def test_malformed_messages_are_refused(scheme):
+    login, accepts = account(scheme), accepts_with_field(scheme)
+    challenge = login.server.challenge(b"")
+
+    @given(st.integers(0, 3), st.binary(max_size=24))
+    def check(place, junk):
+        assert accepts(place, lambda field: field + junk + b"!") is False
+        assert accepts(place, lambda field: field[: -1 - len(junk)]) is False
+        assert login.server.accepts(b"", challenge, junk) is False
         for share in (junk, write_fields(junk)):
             with pytest.raises(ProtocolError):
                 scheme.admit(MODEL.file, share)
@@ -140,6 +152,24 @@ def test_malformed_messages_never_crash(scheme):
     check()
     with pytest.raises(ProtocolError):
         login.server.challenge(b"anything")
+
+
+@pytest.mark.parametrize("scheme", [REPAIRED, SPOC], ids=lambda s: s.name)
+def test_junk_of_the_right_length_is_rejected_in_the_ring(scheme):
+    accepts = accepts_with_field(scheme)
+
+    @given(st.integers(0, 3), st.integers(0, 2**32))
+    def check(place, seed):
+        assert accepts(place, lambda field: np.random.default_rng(seed).bytes(len(field))) is False
+
+    check()
+
+
+def test_the_published_form_rejects_junk_only_if_it_is_no_number():
+    accepts = accepts_with_field(PUBLISHED)
+    for place, junk in itertools.product(range(4), [np.nan, np.inf, -np.inf]):
+        assert accepts(place, lambda field, x=junk: np.full(len(field) // 8, x).tobytes()) is False
+    assert accepts(3, lambda _: np.array([-1e30, 0]).tobytes()) is True
 
 
 def test_the_server_needs_the_background_model():

@@ -2,13 +2,13 @@ import asyncio
 from contextlib import asynccontextmanager
 
 import pytest
+from voxveil.wyoming.announcement import Finding
+from voxveil.wyoming.announcer import Announcer
+from voxveil.wyoming.service import serve
+from voxveil.wyoming.wire import Address
 
 from support.satellites import as_pcm
 from voxveil.audio.speech import read_speech
-from voxveil.device.wyoming.announcement import Finding
-from voxveil.device.wyoming.announcer import Announcer
-from voxveil.device.wyoming.service import serve
-from voxveil.device.wyoming.wire import Address
 from voxveil.modelfile import BUILT_IN_FOLDER
 
 

@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 import pytest
+from voxveil.wyoming.household import Household
 
 from support.environment import run_voxveil
 from support.satellites import as_pcm, command, proxy_process, upstream, webhook
@@ -12,7 +13,6 @@ from support.servers import free_port
 from support.signals import RATE, noise, reverberant, with_noise
 from voxveil import Client
 from voxveil.audio.speech import read_speech
-from voxveil.device.wyoming.household import Household
 from voxveil.errors import ConflictError
 
 pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("model_folder")]

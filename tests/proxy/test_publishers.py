@@ -9,12 +9,12 @@ from contextlib import closing, contextmanager, suppress
 
 import pytest
 from paho.mqtt.client import CallbackAPIVersion, Client
+from voxveil.wyoming import publishers
+from voxveil.wyoming.publishers import Mqtt, Webhook
 
 from support.environment import require
 from support.satellites import command, listening, upstream, webhook
 from support.servers import free_port
-from voxveil.device.wyoming import publishers
-from voxveil.device.wyoming.publishers import Mqtt, Webhook
 from voxveil.errors import InvalidInputError, UnavailableError
 
 pytestmark = pytest.mark.anyio

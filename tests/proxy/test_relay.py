@@ -8,6 +8,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from voxveil.wyoming import announcer, relay
+from voxveil.wyoming.command import MAX_SPEECH_SECONDS, Command
+from voxveil.wyoming.wire import Address, read_event
 from wyoming.asr import Transcript
 from wyoming.audio import AudioChunk, AudioStop
 from wyoming.client import AsyncClient
@@ -23,9 +26,6 @@ from support.satellites import (
     upstream,
 )
 from support.servers import free_port
-from voxveil.device.wyoming import announcer, relay
-from voxveil.device.wyoming.command import MAX_SPEECH_SECONDS, Command
-from voxveil.device.wyoming.wire import Address, read_event
 from voxveil.errors import InvalidInputError, UnavailableError
 
 pytestmark = pytest.mark.anyio

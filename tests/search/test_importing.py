@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from voxveil._util.npz import read_npz
 
 from support.galleries import Meddler, numbered
 from voxveil.api import galleries as api
 from voxveil.device.gallery import embeddings, importing
 from voxveil.errors import InvalidInputError, StorageError, TooLargeError, UnavailableError
-from voxveil.npz import read_npz
 
 EYE = np.eye(2)
 

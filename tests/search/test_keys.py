@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from voxveil._util.framing import unpack
 
 from support.galleries import Meddler, exact_cosines
 from voxveil.api import galleries as api
@@ -18,7 +19,6 @@ from voxveil.errors import (
     UnavailableError,
     WrappingKeyError,
 )
-from voxveil.framing import unpack
 from voxveil.schemes.search import keys
 from voxveil.schemes.search.parts import part_id
 

@@ -4,6 +4,7 @@ import zipfile
 
 import numpy as np
 import pytest
+from voxveil._util.names import MAX_NAME_LENGTH
 
 from support.caps import capped
 from support.environment import run_voxveil
@@ -12,7 +13,6 @@ from voxveil.api import galleries as api
 from voxveil.device.gallery import importing
 from voxveil.device.gallery.embeddings import MAX_FILE_BYTES
 from voxveil.errors import InvalidInputError
-from voxveil.names import MAX_NAME_LENGTH
 from voxveil.schemes.search.layout import MAX_DIMENSION
 from voxveil.schemes.search.parts import part_id
 

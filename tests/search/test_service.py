@@ -6,6 +6,7 @@ import sys
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from voxveil._util.framing import pack
 
 from support.galleries import numbered
 from voxveil.api import galleries as api
@@ -18,7 +19,6 @@ from voxveil.errors import (
     TooLargeError,
     UnauthorizedError,
 )
-from voxveil.framing import pack
 from voxveil.server.galleries import shard, store
 
 

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 import pytest
+from voxveil._util.framing import unpack
 
 from support.galleries import Meddler
 from voxveil.api import galleries as api
 from voxveil.api.bearers import Bearer
 from voxveil.device.gallery.remote import Remote, Upload
 from voxveil.errors import NotAllowedError, StorageError, UnauthorizedError
-from voxveil.framing import unpack
 from voxveil.schemes.search.parts import part_id
 
 PASSPHRASE = "a long passphrase"

@@ -3,12 +3,12 @@
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from voxveil._util.framing import pack, unpack
 
 from support.galleries import Meddler, numbered
 from voxveil.api import galleries as api
 from voxveil.device.gallery import retry
 from voxveil.errors import ConflictError, NotFoundError, TamperingError, UnauthorizedError
-from voxveil.framing import pack, unpack
 
 
 def overwrite(sql, part_id, data):

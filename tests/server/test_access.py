@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from nacl.signing import SigningKey
+from voxveil._util.names import clean_name, exact_name
 
 from support.environment import run_voxveil
 from support.microphones import playing
@@ -24,7 +25,6 @@ from voxveil.errors import (
     StorageError,
     UnauthorizedError,
 )
-from voxveil.names import clean_name, exact_name
 from voxveil.schemes.envelope import Replacement
 from voxveil.server.policy import DAY
 

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 from starlette.requests import Request
+from voxveil._util.names import MAX_NAME_LENGTH
 
 from support.environment import run_voxveil
 from support.servers import post, wait_until
@@ -15,7 +16,6 @@ from support.voices import echo_client, voice
 from voxveil.api.logins import MAX_DEVICES, MAX_PAYLOAD_BYTES
 from voxveil.api.operation import SMALL_BODY_BYTES
 from voxveil.errors import ConflictError, InvalidInputError, StorageError, TooSlowError
-from voxveil.names import MAX_NAME_LENGTH
 from voxveil.server.http import bodies
 from voxveil.server.http.gateway import REFUSALS_A_SECOND
 from voxveil.server.http.limits import BURST_SECONDS, HEADER_SECONDS

@@ -15,11 +15,11 @@ import keyring
 import pytest
 from keyring.backend import KeyringBackend
 from typer.testing import CliRunner
+from voxveil._util import mounts, system_keyring
 
 from support.environment import run_voxveil
 from support.servers import ServerProcess
 from support.voices import echo_client, voice
-from voxveil import mounts, system_keyring
 from voxveil.cli.app import app
 from voxveil.errors import (
     ConflictError,
@@ -66,7 +66,7 @@ class DictionaryKeyring(KeyringBackend):
 def folder(tmp_path, monkeypatch):
     """The default key folder, with none named."""
     monkeypatch.delenv("VOXVEIL_KEYS")
-    monkeypatch.setattr("voxveil.vault.default_key_folder", lambda: tmp_path / "keys")
+    monkeypatch.setattr("voxveil._util.vault.default_key_folder", lambda: tmp_path / "keys")
     return tmp_path / "keys"
 
 

@@ -10,6 +10,9 @@ import zipfile
 from contextlib import closing
 
 import numpy as np
+from voxveil._util.framing import pack, unpack
+from voxveil._util.npz import read_npz
+from voxveil._util.vault import Vault
 
 from support.environment import ROOT
 from support.fmpm import frames_of, small_model
@@ -20,7 +23,6 @@ from voxveil.audio.speech import read_speech
 from voxveil.device.credentials import Credential, Wallet
 from voxveil.device.gallery import embeddings as gallery_embeddings
 from voxveil.device.storage import MemoryStorage
-from voxveil.framing import pack, unpack
 from voxveil.lab.inputs import embeddings as lab_embeddings
 from voxveil.lab.inputs.groups import read_groups
 from voxveil.lab.inputs.kaldi import read_data_folder, read_utt2spk
@@ -28,7 +30,6 @@ from voxveil.lab.inputs.trial_list import read_trial_list
 from voxveil.modelfile import BUILT_IN_FOLDER, ModelFile, weights_label
 from voxveil.models.loading import from_model_file
 from voxveil.models.plda import Plda
-from voxveil.npz import read_npz
 from voxveil.schemes.envelope import Challenged, ServerLogin, Start
 from voxveil.schemes.login.parameters import Parameters
 from voxveil.schemes.login.verifier import CosineVerifier
@@ -37,7 +38,6 @@ from voxveil.schemes.search.cosine import cosine_terms
 from voxveil.schemes.search.local import LocalSearch
 from voxveil.server.callers import EMBEDDED_CALLER
 from voxveil.server.core import Server
-from voxveil.vault import Vault
 
 MODELS = [
     *sorted(ROOT.glob("tests/training/samples/*.npz")),

@@ -1,10 +1,12 @@
 import json
 import runpy
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import soundfile
+from voxveil._util.progress import no_progress
 
 from support.corpora import copy_speakers
 from support.docs import run_page
@@ -23,9 +25,10 @@ from voxveil.lab.training.plda import train_plda
 from voxveil.lab.training.settings import Settings
 from voxveil.models.loading import from_model_file, load_model
 from voxveil.models.plda import load_plda
-from voxveil.progress import no_progress
 
 PAGE, PLAIN = "docs/training.md", Settings()
+# Four held-out speakers cannot vouch for a lower rate without shutting the owners out.
+ROUGH = Settings(far=0.2)
 
 
 @pytest.fixture(scope="module")
@@ -60,21 +63,24 @@ def test_the_command_makes_a_working_model_and_nothing_else(folder, strangers, v
     recordings = {f"a{take}.wav": voices[0][take] for take in (1, 2, 3)}
     before = {*linked(tmp_path, recordings | {"speakers": folder}).iterdir()}
     out, scratch = tmp_path / "office.npz", {"TMPDIR": tmp_path, "XDG_CACHE_HOME": tmp_path}
-    (run,) = run_examples(PAGE, "train", tmp_path, "--notes", "Ours.", "--json", env=scratch)
+    options = "--far", ROUGH.far, "--notes", "Ours.", "--json"
+    (run,) = run_examples(PAGE, "train", tmp_path, *options, env=scratch)
     model = load_model(out)
     assert json.loads(run.stdout) == model.card.model_dump() | {"file": out.name, "unusable": []}
     assert (model.card.name, model.card.notes) == ("office", "Ours.")
-    assert model.card.measures["channels_far"] <= 0.01
+    assert model.card.measures["channels_far"] <= ROUGH.far
     assert error_rate(model, strangers) < 0.2
     assert "Setting the threshold" in run.stderr
     assert {*tmp_path.iterdir()} == before | {out}
     run_examples(PAGE, "enroll", tmp_path)
 
 
-def test_the_script_trains_a_built_in_model(folder, strangers, tmp_path):
+def test_the_script_trains_a_built_in_model(folder, strangers, voices, tmp_path):
     shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
     linked(tmp_path, {"speech/background": folder})
-    only_gmm = {"speech/background": "speech/background gmm"}
+    for corpus, voice in {"learners": voices[-1], "office": voices[-2]}.items():
+        linked(tmp_path, {f"speech/{corpus}/train/1/{path.name}": path for path in voice[:2]})
+    only_gmm = {"models.sh speech": "models.sh speech gmm"}
     run_page(PAGE, tmp_path, only_gmm, skip=["voxveil", "python"])
     model = load_model(tmp_path / "src/voxveil/data/gmm.npz")
     assert model.card.measures["channels_far"] <= 0.03
@@ -90,7 +96,7 @@ def test_the_built_in_models_are_evaluated_as_the_page_says(voices, tmp_path):
 
 
 def test_full_covariances_with_enrolment_by_em(folder, strangers):
-    trained = train_gmm(speaker_folder(folder), PLAIN, components=8, full=True, enrolment="em")
+    trained = train_gmm(speaker_folder(folder), ROUGH, components=8, full=True, enrolment="em")
     model = from_model_file(trained.file)
     own = model.speaker_gmm(model.template([model.probe(speech) for speech in strangers[0]]))
     assert own.covariances.shape == (8, 12, 12)
@@ -100,7 +106,7 @@ def test_full_covariances_with_enrolment_by_em(folder, strangers):
 
 def test_the_seed_fixes_the_model(folder):
     first, again, other = (
-        train_ivector(speaker_folder(folder), Settings(seed=seed), augment=False).file.card
+        train_ivector(speaker_folder(folder), replace(ROUGH, seed=seed), augment=False).file.card
         for seed in (1, 1, 2)
     )
     assert first == again
@@ -162,6 +168,14 @@ def test_too_little_speech_says_how_much_is_needed(tmp_path):
     run = run_voxveil("train", "ivector", tmp_path / "speech", "--out", out, status=2)
     assert all(words in run.stderr for words in ("10 speakers", "2 minutes", "Found 1 "))
     assert [path.name for path in tmp_path.iterdir()] == ["speech"]
+
+
+def test_a_model_that_shuts_its_owners_out_is_not_written(folder, tmp_path):
+    out = tmp_path / "model.npz"
+    options = "--out", out, "--far", 1e-9, "--no-augment"
+    run = run_voxveil("train", "ivector", folder, *options, status=2)
+    assert all(words in run.stderr for words in ("rejected 100%", "more speakers", "--far"))
+    assert not out.exists()
 
 
 def test_a_file_that_is_not_a_model_is_not_overwritten(tmp_path):

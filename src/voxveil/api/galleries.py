@@ -14,6 +14,7 @@ from typing import Annotated, TypeVar
 
 from pydantic import Field
 
+from voxveil._util.framing import pack, unpack
 from voxveil.api.bearers import Access
 from voxveil.api.operation import (
     SMALL_BODY_BYTES,
@@ -26,7 +27,6 @@ from voxveil.api.operation import (
 )
 from voxveil.cards import Label
 from voxveil.errors import ProtocolError
-from voxveil.framing import pack, unpack
 
 MAX_BLOCKS = 1 << 16
 MAX_PARTS_A_CALL = 128

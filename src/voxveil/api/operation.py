@@ -5,9 +5,9 @@ from typing import Annotated, Any, Generic, TypeVar, cast
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
+from voxveil._util.names import exact_name
 from voxveil.api.bearers import Access
 from voxveil.errors import InvalidInputError, TooLargeError
-from voxveil.names import exact_name
 
 SMALL_BODY_BYTES = 64 << 10
 MAX_JSON_VALUES = 4096

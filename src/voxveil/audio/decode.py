@@ -13,7 +13,7 @@ import av
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.audio.byte_source import ByteSource
 from voxveil.errors import InvalidInputError, UnusableAudioError
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 
 Flags = NDArray[np.bool_]
 

@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.audio.decode import SAMPLE_RATE, resampled
 from voxveil.audio.speech import MAX_SPEECH_SECONDS, MIN_SECONDS, Speech, SpeechCollector
 from voxveil.errors import MicrophoneError

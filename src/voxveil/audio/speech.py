@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.audio.decode import SAMPLE_RATE, AudioInput, blocks
 from voxveil.audio.detector import AHEAD, BEHIND, HOP, THRESHOLD, Flags, speech_probabilities
 from voxveil.errors import UnusableAudioError

@@ -68,8 +68,8 @@ def remark_on(failures: Iterable[Failure], notes: Iterable[str] = ()) -> None:
 
 def calibrated(card: ModelCard) -> float | None:
     """The threshold on the server or in the database that the environment names, if any."""
+    from voxveil._util.settings import database_url, home_folder, setting
     from voxveil.device.client import Client
-    from voxveil.settings import database_url, home_folder, setting
 
     database = database_url(None, home_folder())
     if not setting("SERVER", None) and isinstance(database, Path) and not database.exists():

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from voxveil.names import clean_name
+from voxveil._util.names import clean_name
 
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Home = Annotated[

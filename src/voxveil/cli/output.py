@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 import typer
 
+from voxveil._util.progress import Progress
 from voxveil.errors import StorageError
-from voxveil.progress import Progress
 
 
 def show(result: object, text: str, *, as_json: bool) -> None:

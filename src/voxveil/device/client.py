@@ -6,21 +6,21 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Self, Unpack
 
+from voxveil._util.names import clean_name, exact_name
+from voxveil._util.progress import Progress, no_progress
+from voxveil._util.settings import PathLike, database_url, home_folder, path_setting, setting
+from voxveil._util.vault import MachineVault
 from voxveil.api import models as models_api
 from voxveil.api import users as api
 from voxveil.api.bearers import Bearer
 from voxveil.api.logins import Consent, Purpose
 from voxveil.api.operation import Empty
 from voxveil.device.context import Device
-from voxveil.device.model_shelf import ModelShelf
+from voxveil.device.model_cache import ModelShelf
 from voxveil.device.storage import FileStorage
 from voxveil.device.tickets import new_ticket
 from voxveil.errors import InvalidInputError, StorageError
-from voxveil.names import clean_name, exact_name
-from voxveil.progress import Progress, no_progress
 from voxveil.schemes.registry import DEFAULT_LOGIN_SCHEME
-from voxveil.settings import PathLike, database_url, home_folder, path_setting, setting
-from voxveil.vault import MachineVault
 
 if TYPE_CHECKING:
     from voxveil.cards import ModelCard

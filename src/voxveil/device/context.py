@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
+from voxveil._util.hosts import is_loopback
+from voxveil._util.progress import Progress, no_progress
 from voxveil.api.bearers import Bearer
 from voxveil.device.credentials import OWN_DATABASE, Wallet
 from voxveil.device.link import Link
-from voxveil.device.model_shelf import ModelShelf
+from voxveil.device.model_cache import ModelShelf
 from voxveil.device.storage import Storage, entry_for
-from voxveil.hosts import is_loopback
-from voxveil.progress import Progress, no_progress
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import secrets
 
 from nacl.signing import SigningKey
 
+from voxveil._util.settings import PathLike
 from voxveil.api import logins as api
 from voxveil.api.bearers import Bearer
 from voxveil.device.context import Device
@@ -23,7 +24,6 @@ from voxveil.models.contract import SpeakerModel
 from voxveil.models.enrolment import ENROLMENT_SECONDS, enrolment_probes
 from voxveil.schemes.envelope import ID_BYTES, Replacement
 from voxveil.schemes.registry import login_scheme
-from voxveil.settings import PathLike
 
 _DEFAULT_MODEL_OF_KIND = {"gmm": "gmm", "fmpm": "fmpm"}
 

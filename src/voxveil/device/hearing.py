@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeAlias, cast
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.audio.decode import AudioInput
 from voxveil.audio.microphone import Microphone
 from voxveil.audio.speech import Speech, read_speech

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import httpx
 
+from voxveil._util.hosts import LOOPBACK_NAMES, is_loopback
 from voxveil.api.bearers import Bearer
 from voxveil.api.operation import Operation, Request, Response, decode, encode, media_type
 from voxveil.api.problems import Problem
 from voxveil.device.link import Link
 from voxveil.errors import InvalidInputError, TooLargeError, UnauthorizedError, UnavailableError
-from voxveil.hosts import LOOPBACK_NAMES, is_loopback
 from voxveil.modelfile import ModelFile
 
 _TIMEOUT = httpx.Timeout(120, connect=5)

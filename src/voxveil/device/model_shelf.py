@@ -8,21 +8,21 @@ import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+from voxveil._util.files import write_private
+from voxveil._util.progress import Progress, no_progress
 from voxveil.api import models as api
 from voxveil.api.operation import Empty
 from voxveil.cards import CAMPPLUS, CAMPPLUS_PLAIN, DEFAULT_MODEL, HUB_CARDS
 from voxveil.errors import ModelError
-from voxveil.files import write_private
 from voxveil.modelfile import ModelFile, built_in_models
-from voxveil.progress import Progress, no_progress
 
 if TYPE_CHECKING:
+    from voxveil._util.settings import PathLike
     from voxveil.api.bearers import Bearer
     from voxveil.cards import ModelCard
     from voxveil.device.link import Link
     from voxveil.models.contract import SpeakerModel
     from voxveil.models.onnx_model import OnnxModel
-    from voxveil.settings import PathLike
 
 
 class ModelShelf:

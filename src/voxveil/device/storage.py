@@ -9,11 +9,11 @@ from typing import Protocol
 
 from filelock import FileLock, Timeout
 
+from voxveil._util.files import make_private_folder, storage_errors, when_free, write_private
+from voxveil._util.framing import pack
+from voxveil._util.mounts import is_temporary
+from voxveil._util.vault import Vault, wrapping_key_id
 from voxveil.errors import DamagedFileError, StorageError, WrappingKeyError
-from voxveil.files import make_private_folder, storage_errors, when_free, write_private
-from voxveil.framing import pack
-from voxveil.mounts import is_temporary
-from voxveil.vault import Vault, wrapping_key_id
 
 _LOCK_SECONDS = 120
 _SUFFIX = ".secret"

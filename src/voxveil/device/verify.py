@@ -5,9 +5,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
+from voxveil._util.arrays import Floats
+from voxveil._util.settings import PathLike
 from voxveil.api import logins as api
 from voxveil.api.bearers import Bearer
-from voxveil.arrays import Floats
 from voxveil.audio.microphone import Microphone
 from voxveil.device.context import Device
 from voxveil.device.credentials import Credential, Wallet
@@ -18,7 +19,6 @@ from voxveil.errors import LockedError, NotFoundError, StaleCounterError, Unusab
 from voxveil.models.contract import SpeakerModel
 from voxveil.schemes.envelope import Binding, DeviceLogin
 from voxveil.schemes.registry import login_scheme
-from voxveil.settings import PathLike
 
 # So that no server can use up a credential's counters.
 _MAX_CATCH_UP = 2**52

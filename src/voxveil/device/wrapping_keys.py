@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from voxveil._util.settings import PathLike, database_url, home_folder, setting
+from voxveil._util.vault import MachineVault
 from voxveil.device.storage import FileStorage
 from voxveil.errors import ConflictError, NotFoundError
 from voxveil.server.core import Server
-from voxveil.settings import PathLike, database_url, home_folder, setting
-from voxveil.vault import MachineVault
 
 
 class WrappingKeys:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.features.mfcc import HOP, cosine_basis
 
 FRAME = 2 * HOP

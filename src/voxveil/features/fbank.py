@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from voxveil.arrays import Floats, small_product
+from voxveil._util.arrays import Floats, small_product
 from voxveil.audio.decode import SAMPLE_RATE
 from voxveil.features import mfcc
 

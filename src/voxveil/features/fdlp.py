@@ -7,7 +7,7 @@ prediction along the signal models its spectrum.
 import numpy as np
 from scipy.fft import dct, irfft, next_fast_len, rfft
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.features.cepstra import (
     POWER_FLOOR,
     emphasised,

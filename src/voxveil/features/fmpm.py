@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from voxveil.arrays import Floats
-from voxveil.extras import needs_extra
+from voxveil._util.arrays import Floats
+from voxveil._util.extras import needs_extra
 from voxveil.features.cepstra import CEPSTRA, FRAME
 from voxveil.features.mfcc import Mfcc, loud_frames
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 
 # Glasberg and Moore: a filter at f hertz is (f + _ERB_OFFSET) / _EAR_Q hertz wide.
 _EAR_Q = 9.26449

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.fft import ifft, next_fast_len, rfft
 from scipy.signal import lfilter
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.features.cepstra import emphasised, frame_count, integrate_frames, log_cepstra
 from voxveil.features.gammatone import erb_centres, gammatone_gain
 from voxveil.features.mfcc import HOP, RATE

@@ -6,7 +6,7 @@ from scipy.fft import rfft, rfftfreq
 from scipy.ndimage import convolve1d
 from scipy.signal import lfilter
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.features.cepstra import FRAME, POWER_FLOOR, cepstra, emphasised
 from voxveil.features.gammatone import erb_centres, gammatone_gain
 from voxveil.features.mfcc import FFT_SIZE, HOP, RATE

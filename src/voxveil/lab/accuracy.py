@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.lab.cllr import cllr, min_cllr
 from voxveil.lab.intervals import Interval, metric_intervals, widened
 from voxveil.lab.metrics import Scores

@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
+from voxveil._util.cores import cores
+from voxveil._util.progress import Progress, no_progress
 from voxveil.cards import ModelCard
-from voxveil.cores import cores
 from voxveil.errors import InvalidInputError, UnusableAudioError
 from voxveil.lab.cache import ProbeCache, load_probe, save_probe
 from voxveil.lab.inputs.kaldi import is_file
 from voxveil.lab.inputs.recording import Recording, Span
 from voxveil.models.contract import SpeakerModel
-from voxveil.progress import Progress, no_progress
 
 # A pool holds a future for every file that it is handed.
 _FILES_AT_ONCE = 4096

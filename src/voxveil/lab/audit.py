@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from voxveil._util.progress import Progress, no_progress
 from voxveil.errors import InvalidInputError, ModelError
 from voxveil.lab.acquisition import Acquirer, Failure
 from voxveil.lab.calibration import calibrate_probes
@@ -14,7 +15,6 @@ from voxveil.lab.leaks.chosen_probes import chosen_probe_check
 from voxveil.lab.metrics import check_threshold
 from voxveil.lab.speakers import sample_speakers
 from voxveil.models.contract import SpeakerModel
-from voxveil.progress import Progress, no_progress
 
 DEFAULT_SPEAKERS = 40
 MAX_SPEAKERS = 500

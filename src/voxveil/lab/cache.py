@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
+from voxveil._util.files import make_private_folder, write_private
+from voxveil._util.npz import UNREADABLE
 from voxveil.cards import ModelCard
-from voxveil.files import make_private_folder, write_private
 from voxveil.lab.inputs.recording import Span
-from voxveil.npz import UNREADABLE
 
 FORMAT_VERSION = 1
 

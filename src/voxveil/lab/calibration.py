@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.errors import InvalidInputError, StorageError, UnavailableError
 from voxveil.lab.acquisition import Acquirer, Failure
 from voxveil.lab.evaluation import trial_budget

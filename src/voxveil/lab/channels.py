@@ -8,7 +8,7 @@ import numpy as np
 import soundfile
 from scipy import signal
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.audio.decode import SAMPLE_RATE, blocks
 from voxveil.lab.training.augment import Codec
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.lab.metrics import Scores, Tradeoff
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from voxveil.arrays import Floats, Integers
+from voxveil._util.arrays import Floats, Integers
 from voxveil.errors import InvalidInputError
 from voxveil.lab.acquisition import Acquirer, Failure
 from voxveil.lab.inputs.catalogue import Catalogue

@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
+from voxveil._util.cores import cores
 from voxveil.audio.decode import SAMPLE_RATE, blocks
 from voxveil.audio.speech import MAX_SPEECH_SECONDS, read_speech
 from voxveil.cards import CAMPPLUS, CAMPPLUS_PLAIN
-from voxveil.cores import cores
 from voxveil.errors import InvalidInputError, ModelError, UnusableAudioError
 from voxveil.lab.acquisition import Acquirer
 from voxveil.lab.channels import LOW_RATE_OPUS, MU_LAW, Channel, Line, Room, gsm

@@ -11,7 +11,7 @@ from voxveil.cards import DEFAULT_MODEL, ModelKind
 if TYPE_CHECKING:
     import numpy as np
 
-    from voxveil.arrays import Floats
+    from voxveil._util.arrays import Floats
     from voxveil.models.contract import SpeakerModel
 
 Topic = Literal[

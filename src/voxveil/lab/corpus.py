@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from voxveil._util.names import clean_name
 from voxveil.errors import InvalidInputError, TooLargeError
 from voxveil.lab.inputs.recording import check_count
-from voxveil.names import clean_name
 
 MAX_DEPTH = 16
 

@@ -8,21 +8,22 @@ from pathlib import Path
 
 from sqlalchemy import select
 
+from voxveil._util.arrays import Floats
+from voxveil._util.progress import Progress, no_progress
+from voxveil._util.vault import Vault
 from voxveil.api import logins as api
-from voxveil.arrays import Floats
 from voxveil.audio.speech import read_speech
 from voxveil.device.context import Device
 from voxveil.device.credentials import Credential
 from voxveil.device.embedded_link import EmbeddedLink
 from voxveil.device.enrol import enrol
-from voxveil.device.model_shelf import ModelShelf
+from voxveil.device.model_cache import ModelShelf
 from voxveil.device.storage import MemoryStorage
 from voxveil.device.tickets import new_ticket
 from voxveil.device.verify import verify
 from voxveil.errors import ModelUnavailableError
 from voxveil.modelfile import BUILT_IN_FOLDER
 from voxveil.models.contract import SpeakerModel, backend_of
-from voxveil.progress import Progress, no_progress
 from voxveil.schemes.envelope import Binding
 from voxveil.schemes.login.prover import CosineProver, Masks
 from voxveil.schemes.login.quantise import quantise_probe
@@ -30,7 +31,6 @@ from voxveil.schemes.login.scheme import ZK_COSINE, parameters_for
 from voxveil.schemes.login.template import EncryptedTemplate
 from voxveil.server.core import Server
 from voxveil.server.store.tables import credentials, key_slots
-from voxveil.vault import Vault
 
 FALLBACK_MODEL = "ivector"
 

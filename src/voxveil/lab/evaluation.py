@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.device.gallery.decision import Rule
 from voxveil.device.gallery.scoring import CosineScoring
 from voxveil.errors import InvalidInputError

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.errors import InvalidInputError
 from voxveil.lab.accuracy import Accuracy, measure_accuracy
 from voxveil.lab.acquisition import Failure

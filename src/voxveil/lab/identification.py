@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxveil.arrays import Floats, Integers
+from voxveil._util.arrays import Floats, Integers
 from voxveil.device.gallery.decision import Rule
 from voxveil.lab.intervals import Interval, share_interval
 from voxveil.lab.metrics import threshold_for_far

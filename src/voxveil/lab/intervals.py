@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from voxveil.arrays import Floats, Integers
+from voxveil._util.arrays import Floats, Integers
 from voxveil.lab.cllr import trial_costs
 from voxveil.lab.metrics import Scores, Tradeoff
 from voxveil.lab.trials import Flags, Trials, spread

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from voxveil.arrays import Integers
+from voxveil._util.arrays import Integers
 from voxveil.lab.acquisition import Acquired, Acquirer, Failure
 from voxveil.lab.inputs.catalogue import Catalogue
 from voxveil.lab.inputs.recording import Recording

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.errors import ProtocolError
 from voxveil.models.contract import SpeakerModel
 from voxveil.schemes.contract import LoginScheme, Prover

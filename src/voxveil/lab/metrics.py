@@ -10,7 +10,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import ArrayLike
 
-from voxveil.arrays import Floats, Integers
+from voxveil._util.arrays import Floats, Integers
 from voxveil.errors import InvalidInputError
 
 DEFAULT_PRIOR = 0.01

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from voxveil._util.files import replacing, storage_errors, try_writing
 from voxveil.errors import InvalidInputError
-from voxveil.files import replacing, storage_errors, try_writing
 from voxveil.lab.evaluation import Evaluation
 
 _LINES_AT_ONCE = 50_000

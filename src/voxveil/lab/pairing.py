@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from voxveil.arrays import Floats, Integers
+from voxveil._util.arrays import Floats, Integers
 from voxveil.errors import InvalidInputError
 from voxveil.lab.inputs.catalogue import session
 from voxveil.lab.inputs.recording import Recording

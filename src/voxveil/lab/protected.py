@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxveil.arrays import Floats, Integers
+from voxveil._util.arrays import Floats, Integers
+from voxveil._util.progress import Progress, no_progress
 from voxveil.errors import InvalidInputError
 from voxveil.lab.audit import check_fit
 from voxveil.lab.contract import Comparison, Scheme
 from voxveil.lab.evaluation import Evaluation
 from voxveil.lab.metrics import eer
 from voxveil.lab.trials import Trials
-from voxveil.progress import Progress, no_progress
 
 # A key is often slower to make than to use, so each enrolment serves several trials.
 _TRIALS_AN_ENROLMENT = 10

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from voxveil.arrays import Floats, Integers
+from voxveil._util.arrays import Floats, Integers
+from voxveil._util.progress import Progress, no_progress
 from voxveil.cards import ModelCard
 from voxveil.errors import ModelError
 from voxveil.lab.trials import Side
@@ -13,7 +14,6 @@ from voxveil.modelfile import ModelFile
 from voxveil.models.campplus.backend import backend_for
 from voxveil.models.contract import SpeakerModel, backend_of
 from voxveil.models.lda import unit
-from voxveil.progress import Progress, no_progress
 
 if TYPE_CHECKING:
     from voxveil.audio.speech import Speech

@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.errors import InvalidInputError
 from voxveil.lab.acquisition import Acquired, Acquirer, Failure
 from voxveil.lab.inputs.catalogue import Catalogue, session

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from voxveil._util.extras import needs_extra
+from voxveil._util.progress import Progress, no_progress
 from voxveil.cards import DEFAULT_MODEL, HUB_CARDS, ModelCard
 from voxveil.errors import ModelError, VoxveilError
-from voxveil.extras import needs_extra
 from voxveil.lab.acquisition import Acquirer
 from voxveil.lab.audit import Audit, Auditor, check_fit, fits
 from voxveil.lab.contract import Scheme
@@ -20,7 +21,6 @@ from voxveil.lab.protected import Protected, measure_protected
 from voxveil.lab.registry import lab_scheme, scheme_locations
 from voxveil.lab.scoring import ReadyEmbeddings, unknown_card
 from voxveil.models.contract import SpeakerModel
-from voxveil.progress import Progress, no_progress
 
 if TYPE_CHECKING:
     from voxveil.lab.conditions import Measured

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from voxveil.arrays import Floats, Integers
+from voxveil._util.arrays import Floats, Integers
 
 Loss = Literal["cross-entropy", "squared"]
 BATCH = 128

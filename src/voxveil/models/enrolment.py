@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from voxveil.arrays import Floats, Integers
+from voxveil._util.arrays import Floats, Integers
 from voxveil.audio.speech import Speech
 from voxveil.cards import CAMPPLUS, ModelCard
 from voxveil.errors import UnusableAudioError

@@ -10,12 +10,12 @@ import numpy as np
 
 from voxveil.errors import ModelError, UnusableAudioError
 from voxveil.features.fmpm import Fused
+from voxveil.models.channel_penalty import ChannelPenalty
 from voxveil.models.fmpm_classifiers import COLUMNS, MIN_FRAMES, WINDOWS, read_classifier
-from voxveil.models.handicap import Handicap
 from voxveil.models.parameters import read_parameters
 
 if TYPE_CHECKING:
-    from voxveil.arrays import Floats
+    from voxveil._util.arrays import Floats
     from voxveil.audio.speech import Speech
     from voxveil.modelfile import ModelFile
 
@@ -68,7 +68,7 @@ class FmpmModel:
         self.card = file.card
         self.classifier = read_classifier(file)
         self.selection = Selection.read(file)
-        self._handicap = Handicap.read(file.arrays, file.card.dimension)
+        self._penalty = ChannelPenalty.read(file.arrays, file.card.dimension)
 
     def probe(self, speech: Speech) -> Floats:
         frames = self.selection.frames(Fused.of(speech.samples))
@@ -78,7 +78,7 @@ class FmpmModel:
 
     def template(self, probes: Sequence[Floats]) -> Floats:
         frames = np.concatenate(probes, dtype=np.float32)
-        deduction = self._handicap.of(frames) if self._handicap else 0
+        deduction = self._penalty.of(frames) if self._penalty else 0
         return np.append(self.classifier.enrol([frames]), np.float32(deduction))
 
     def score(self, template: Floats, probe: Floats) -> float:

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.errors import ModelError
 from voxveil.modelfile import ModelFile
 from voxveil.models.dnn import Loss, Network, parameter_count

@@ -12,9 +12,9 @@ from functools import cached_property
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
+from voxveil._util.progress import Progress, no_progress
 from voxveil.errors import InvalidInputError
-from voxveil.progress import Progress, no_progress
 
 MAX_COMPONENTS = 512
 RELEVANCE = 16.0

@@ -9,14 +9,15 @@ import numpy as np
 
 from voxveil.errors import ModelError
 from voxveil.features.mfcc import Mfcc
+from voxveil.modelfile import ModelFile
+from voxveil.models.channel_penalty import ChannelPenalty
 from voxveil.models.gmm import Gmm, fit_gmm
-from voxveil.models.handicap import Handicap
-from voxveil.models.parameters import check_front_end, read_gmm, read_parameters
+from voxveil.models.gmm_cohort import Cohort
+from voxveil.models.parameters import check_front_end, gmm_arrays, read_gmm, read_parameters
 
 if TYPE_CHECKING:
-    from voxveil.arrays import Floats
+    from voxveil._util.arrays import Floats
     from voxveil.audio.speech import Speech
-    from voxveil.modelfile import ModelFile
 
 FRONT_END = "mfcc12-centred-1"
 WIDTH = 12
@@ -38,7 +39,8 @@ class GmmUbm:
 
     Speakers enrol by MAP adaptation of the means, or by EM if the model was trained for that.
     The card's threshold holds for the model's own way, which `enrolment` names.
-    A handicap scales down a template's weights, and so lowers its scores under every scheme.
+    What a cohort or a channel penalty deducts goes into a template's weights, and so into its
+    scores under every scheme.
     """
 
     def __init__(self, file: ModelFile) -> None:
@@ -52,18 +54,29 @@ class GmmUbm:
         if self._scale.min() <= 0:
             raise ModelError("The model is damaged: a scale is not positive.")
         self.enrolment: Enrolment = "em" if by_em else "map"
-        self._handicap = Handicap.read(file.arrays, WIDTH)
+        self._penalty = ChannelPenalty.read(file.arrays, WIDTH)
+        self._cohort = Cohort.read(file.arrays, self.ubm)
+
+    def with_ubm(self, ubm: Gmm) -> GmmUbm:
+        """This front end before another UBM, with plain likelihood ratios for scores."""
+        kept = {name: self.file.arrays[name] for name in ("scale", "enrol_by_em")}
+        return GmmUbm(ModelFile(self.card, kept | gmm_arrays(ubm)))
 
     def probe(self, speech: Speech) -> Floats:
         return centred_cepstra(speech) / self._scale
 
     def template(self, probes: Sequence[Floats], enrolment: Enrolment | None = None) -> Floats:
         frames, components = np.concatenate(probes), len(self.ubm.weights)
+        deduction = 0.0
         if (enrolment or self.enrolment) == "em":
             gmm = fit_gmm(frames, components, start=self.ubm, tolerance=0.01, floor=_EM_FLOOR)
+        elif self._cohort:
+            gmm, deduction = self._cohort.enroll(frames)
         else:
             gmm = self.ubm.adapted(frames)
-        weights = gmm.weights * np.exp(-self._handicap.of(frames) if self._handicap else 0)
+        if self._penalty:
+            deduction += self._penalty.of(frames)
+        weights = gmm.weights * np.exp(-deduction)
         return np.column_stack([weights, gmm.means, gmm.covariances.reshape(components, -1)])
 
     def speaker_gmm(self, template: Floats) -> Gmm:

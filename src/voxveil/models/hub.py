@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from voxveil._util.files import replacing
+from voxveil._util.progress import Progress, no_progress
+from voxveil._util.settings import user_cache_folder
 from voxveil.errors import ModelError, ModelUnavailableError, StorageError
-from voxveil.files import replacing
-from voxveil.progress import Progress, no_progress
-from voxveil.settings import user_cache_folder
 
 TIMEOUT_SECONDS = 5
 MAX_DOWNLOAD_BYTES = 64 << 20

@@ -16,7 +16,7 @@ from voxveil.models.plda import FRONT_END_PREFIX, Plda
 from voxveil.models.total_variability import TotalVariability, centred_statistics
 
 if TYPE_CHECKING:
-    from voxveil.arrays import Floats
+    from voxveil._util.arrays import Floats
     from voxveil.audio.speech import Speech
     from voxveil.modelfile import Arrays, ModelFile
     from voxveil.models.gmm import Gmm

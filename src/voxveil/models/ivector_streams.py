@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.features.mfcc import Mfcc, cosine_basis, deltas, loud_frames
 
 FRONT_END = "mfcc-three-streams-1"

@@ -12,7 +12,7 @@ from voxveil.errors import InvalidInputError
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from voxveil.arrays import Floats
+    from voxveil._util.arrays import Floats
 
 
 def unit(vectors: Floats) -> Floats:

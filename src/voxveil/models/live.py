@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.audio.decode import SAMPLE_RATE
 from voxveil.audio.microphone import Microphone
 from voxveil.audio.speech import MIN_SECONDS, Speech, SpeechCollector

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
 
+from voxveil._util.progress import Progress, no_progress
+from voxveil._util.settings import PathLike, path_setting
 from voxveil.cards import DEFAULT_MODEL, HUB_CARDS, ModelCard
 from voxveil.errors import ModelError, ModelUnavailableError
 from voxveil.modelfile import ModelFile, built_in_models
 from voxveil.models import hub
 from voxveil.models.contract import SpeakerModel
-from voxveil.progress import Progress, no_progress
-from voxveil.settings import PathLike, path_setting
 
 PLUGIN_GROUP = "voxveil.models"
 _SUFFIXES = (".onnx", ".npz")

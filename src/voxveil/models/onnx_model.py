@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.audio.speech import NO_SPEECH, Speech
 from voxveil.cards import CAMPPLUS, CAMPPLUS_PLAIN, HUB_CARDS, RESNET34, ModelCard
 from voxveil.errors import ModelError, UnusableAudioError

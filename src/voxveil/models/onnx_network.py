@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.audio.runtime import inference_session
 from voxveil.errors import ModelError
 from voxveil.features.fbank import BANDS

@@ -6,9 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
+from voxveil._util.progress import Progress, no_progress
 from voxveil.errors import InvalidInputError
-from voxveil.progress import Progress, no_progress
 
 CLAN_SIZE = 6
 MAX_POPULATION = 300

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.cards import ModelCard
 from voxveil.errors import ModelError
 from voxveil.modelfile import Arrays

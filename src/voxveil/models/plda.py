@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import ArrayLike
 
-    from voxveil.arrays import Floats
+    from voxveil._util.arrays import Floats
     from voxveil.models.contract import SpeakerModel
 
 SHRINKAGE = 0.7

@@ -8,9 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
+from voxveil._util.progress import Progress, no_progress
 from voxveil.models.gmm import RELEVANCE, Gmm
-from voxveil.progress import Progress, no_progress
 
 _BATCH = 256
 _POWER_ROUNDS = 3

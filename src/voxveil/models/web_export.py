@@ -11,10 +11,10 @@ import numpy as np
 import onnx
 from onnx import compose, helper, numpy_helper
 
+from voxveil._util.files import replacing, storage_errors
 from voxveil.cards import CAMPPLUS
 from voxveil.errors import ModelError
 from voxveil.features.fbank import FRAME, FRONT_ENDS, HOP, Fbank, mel_filters
-from voxveil.files import replacing, storage_errors
 from voxveil.models.campplus.int8 import rebuild
 from voxveil.models.contract import SpeakerModel
 from voxveil.models.onnx_model import OnnxModel

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
-    from voxveil.arrays import Floats
+    from voxveil._util.arrays import Floats
     from voxveil.cards import ModelCard, ModelKind
     from voxveil.modelfile import ModelFile
     from voxveil.models.contract import SpeakerModel

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from nacl.exceptions import BadSignatureError
 from nacl.signing import SigningKey, VerifyKey
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
+from voxveil._util.framing import pack
 from voxveil.errors import ProtocolError, StaleCounterError
-from voxveil.framing import pack
 from voxveil.schemes.contract import Prover, Verifier
 
 ID_BYTES = 16

@@ -11,10 +11,10 @@ from urllib.parse import urlsplit
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
+from voxveil._util.hosts import ascii_host, is_loopback
+from voxveil._util.names import clean_name
 from voxveil.api.bearers import Bearer, Kind
 from voxveil.errors import InvalidInputError, NotFoundError, UnauthorizedError
-from voxveil.hosts import ascii_host, is_loopback
-from voxveil.names import clean_name
 from voxveil.server.callers import Caller
 from voxveil.server.store.database import AnyRow, Database
 from voxveil.server.store.tables import access_keys, applications, tickets

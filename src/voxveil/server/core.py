@@ -5,6 +5,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import cast
 
+from voxveil._util.settings import PathLike, database_url, home_folder
+from voxveil._util.vault import MachineVault, Vault
 from voxveil.api.bearers import Access, Bearer, Kind
 from voxveil.api.operation import Operation, Request, Response
 from voxveil.errors import UnauthorizedError
@@ -19,8 +21,6 @@ from voxveil.server.store.database import Database
 from voxveil.server.store.key_slots import KeySlots
 from voxveil.server.tickets import Tickets
 from voxveil.server.users import Users
-from voxveil.settings import PathLike, database_url, home_folder
-from voxveil.vault import MachineVault, Vault
 
 
 class Server:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 from cryptography.hazmat.primitives.asymmetric import ec
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, true, update
 
+from voxveil._util.vault import wrapping_key_id
 from voxveil.server.policy import Policy
 from voxveil.server.store.database import Database
 from voxveil.server.store.key_slots import KeySlots
 from voxveil.server.store.tables import key_slots, signing_keys
-from voxveil.vault import wrapping_key_id
 
 if TYPE_CHECKING:
     from jwt import PyJWK

@@ -15,7 +15,7 @@ def demo(
     model: options.Model = None, models: options.Models = None, as_json: options.Json = False
 ) -> None:
     """See a private login at work. It needs no files or microphone, and stores nothing."""
-    from voxveil.lab.demo import run_demo
+    from voxveil.demo import run_demo
 
     with progress_bars() as progress:
         result = run_demo(model, folder=models, progress=progress)

@@ -127,8 +127,8 @@ def export_key(
     as_json: options.Json = False,
 ) -> None:
     """Save the key under a passphrase, as a backup or for another device."""
+    from voxveil._util.files import write_private
     from voxveil.errors import ConflictError
-    from voxveil.files import write_private
 
     if file.exists():
         raise ConflictError(f"{file} exists, and may be another key's only copy. Name a new file.")
@@ -148,8 +148,8 @@ def import_key(
     as_json: options.Json = False,
 ) -> None:
     """Join a gallery on this device."""
+    from voxveil._util.files import storage_errors
     from voxveil.device.gallery.key_export import MAX_EXPORT_BYTES
-    from voxveil.files import storage_errors
 
     with storage_errors("read", file), file.open("rb") as opened:
         exported = opened.read(MAX_EXPORT_BYTES)

@@ -50,9 +50,7 @@ def gmm(
     covariance: Annotated[Covariance, Option(help="Of each Gaussian.")] = Covariance.DIAGONAL,
     enrolment: Annotated[Enrolment, Option(help="How a speaker is fitted.")] = Enrolment.MAP,
     far: Far = 0.01,
-    augment: Annotated[
-        bool, Option(help="Train on simulated channels, with one strict threshold for all.")
-    ] = False,
+    augment: Annotated[bool, Option(help="Fit the UBM on simulated channels too.")] = False,
     notes: Notes = "",
     seed: Seed = 0,
     as_json: Json = False,
@@ -156,7 +154,7 @@ def fmpm(
 
 
 def _run(trainer: Callable[..., Result], folder: Path, out: Path, settings: Settings) -> Result:
-    from voxveil.files import write_private
+    from voxveil._util.files import write_private
     from voxveil.lab.corpus import speaker_folder
     from voxveil.lab.training.output import check_model_output
 

@@ -36,7 +36,7 @@ def wyoming(
     as_json: options.Json = False,
 ) -> None:
     """Stand between Home Assistant and its speech-to-text service, and say who is speaking."""
-    from voxveil.device.wyoming.service import run_proxy
+    from voxveil.wyoming.service import run_proxy
 
     def on_ready(address: str) -> None:
         remark(f"Listening on {address}")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.schemes.search.version import Candidate
 
 Score = TypeVar("Score", float, Floats)

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
+from voxveil._util.files import storage_errors
+from voxveil._util.names import clean_name
+from voxveil._util.npz import read_embeddings_npz
 from voxveil.errors import InvalidInputError
-from voxveil.files import storage_errors
-from voxveil.names import clean_name
-from voxveil.npz import read_embeddings_npz
 
 MAX_FILE_BYTES = 8 << 30
 _ROWS_AT_ONCE = 1 << 14

@@ -9,6 +9,8 @@ from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
+from voxveil._util.names import clean_name
+from voxveil._util.settings import PathLike, setting
 from voxveil.api import galleries as api
 from voxveil.api.bearers import Bearer
 from voxveil.device.credentials import OWN_DATABASE
@@ -24,13 +26,11 @@ from voxveil.device.gallery.retry import StaleError, retried
 from voxveil.device.gallery.tracker import Tracker
 from voxveil.device.gallery.writer import OnExisting, Writer, refuse_existing
 from voxveil.errors import InvalidInputError, NotFoundError, UnusableAudioError
-from voxveil.names import clean_name
-from voxveil.settings import PathLike, setting
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from voxveil.arrays import Floats
+    from voxveil._util.arrays import Floats
     from voxveil.audio.decode import AudioInput
     from voxveil.audio.microphone import Microphone
     from voxveil.cards import ModelCard

@@ -14,12 +14,12 @@ from voxveil.device.gallery.embeddings import clean_names
 from voxveil.errors import InvalidInputError, UnusableAudioError
 
 if TYPE_CHECKING:
-    from voxveil.arrays import Floats
+    from voxveil._util.arrays import Floats
+    from voxveil._util.progress import Progress
     from voxveil.audio.speech import Speech
     from voxveil.device.gallery.writer import OnExisting, Writer
     from voxveil.device.hearing import Audio
     from voxveil.models.contract import SpeakerModel
-    from voxveil.progress import Progress
     from voxveil.schemes.search.version import Version
 
 VECTORS_A_COMMIT = 1 << 15

@@ -3,7 +3,7 @@
 import secrets
 import unicodedata
 
-from voxveil import vault
+from voxveil._util import vault
 from voxveil.device.gallery.record import Record, Replica
 from voxveil.errors import InvalidInputError, StorageError, UnavailableError
 

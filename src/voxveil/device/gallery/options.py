@@ -2,7 +2,7 @@
 
 from typing import Literal, TypedDict
 
-from voxveil.settings import PathLike
+from voxveil._util.settings import PathLike
 
 
 class GalleryOptions(TypedDict, total=False):

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+from voxveil._util.framing import pack, unpack
 from voxveil.device.credentials import OWN_DATABASE
 from voxveil.errors import DamagedFileError
-from voxveil.framing import pack, unpack
 from voxveil.schemes.search.manifest import Pin
 
 # Format 1 holds one replica and no address. An export is still that.

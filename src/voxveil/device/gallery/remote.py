@@ -6,13 +6,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
+from voxveil._util.framing import unpack
 from voxveil.api import galleries as api
 from voxveil.api.bearers import Access, Bearer
 from voxveil.api.operation import Operation, Request, Response
 from voxveil.device.gallery.retry import StaleError
 from voxveil.device.link import Link
 from voxveil.errors import ConflictError, ProtocolError, TamperingError, VoxveilError
-from voxveil.framing import unpack
 from voxveil.schemes.search.manifest import Pin
 from voxveil.schemes.search.parts import part_id, split_ids
 from voxveil.schemes.search.version import Version

@@ -15,7 +15,7 @@ from voxveil.schemes.search.contract import Terms
 from voxveil.schemes.search.cosine import cosine_terms
 
 if TYPE_CHECKING:
-    from voxveil.arrays import Floats
+    from voxveil._util.arrays import Floats
     from voxveil.models.plda import Plda
 
 # A model's threshold lets in about one impostor in a thousand, so it holds the chance of naming a

@@ -7,7 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.audio.decode import SAMPLE_RATE
 from voxveil.audio.detector import HOP, speech_frames
 from voxveil.audio.speech import Speech, SpeechCollector

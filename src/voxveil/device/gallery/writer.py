@@ -13,13 +13,13 @@ from voxveil.errors import ConflictError, NotFoundError
 from voxveil.schemes.search.builder import VersionBuilder, stored_entries
 
 if TYPE_CHECKING:
-    from voxveil.arrays import Floats
+    from voxveil._util.arrays import Floats
+    from voxveil._util.progress import Progress
     from voxveil.cards import ModelCard
     from voxveil.device.gallery.config import ConfigCache
     from voxveil.device.gallery.record import Sources
     from voxveil.device.gallery.scoring import Scoring
     from voxveil.device.gallery.tracker import Tracker
-    from voxveil.progress import Progress
     from voxveil.schemes.search.contract import Terms
     from voxveil.schemes.search.keys import GalleryKey
     from voxveil.schemes.search.manifest import Contents

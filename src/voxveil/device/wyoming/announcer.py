@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from json import dumps
 
-from voxveil.device.wyoming.announcement import Announcement, Finding
-from voxveil.device.wyoming.command import Command, Judge
-from voxveil.device.wyoming.publishers import Publisher
-from voxveil.device.wyoming.wire import Event
 from voxveil.errors import UnusableAudioError, VoxveilError
+from voxveil.wyoming.announcement import Announcement, Finding
+from voxveil.wyoming.command import Command, Judge
+from voxveil.wyoming.publishers import Publisher
+from voxveil.wyoming.wire import Event
 
 IDENTIFY_SECONDS = 2.0
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from voxveil.audio.decode import MAX_RATE, MIN_RATE, resampled
 from voxveil.audio.speech import Speech, SpeechCollector
-from voxveil.device.wyoming.announcement import Finding
-from voxveil.device.wyoming.wire import Event
 from voxveil.errors import UnavailableError, UnusableAudioError, VoxveilError
+from voxveil.wyoming.announcement import Finding
+from voxveil.wyoming.wire import Event
 
 MIN_SPEECH_SECONDS, MAX_SPEECH_SECONDS = 0.6, 10
 MAX_AUDIO_SECONDS = 30

@@ -2,11 +2,11 @@
 
 import logging
 
+from voxveil._util.names import clean_name
 from voxveil.audio.speech import Speech
 from voxveil.device.gallery import Gallery
-from voxveil.device.wyoming.announcement import Finding
 from voxveil.errors import ConflictError, NotFoundError, UnavailableError, UnusableAudioError
-from voxveil.names import clean_name
+from voxveil.wyoming.announcement import Finding
 
 # More than the least for an enrolment, since commands are short and spoken across a room.
 ENROLMENT_SECONDS = 12

@@ -8,8 +8,8 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 import httpx
 
+from voxveil._util.extras import needs_extra
 from voxveil.errors import InvalidInputError, UnavailableError
-from voxveil.extras import needs_extra
 
 if TYPE_CHECKING:
     from paho.mqtt.client import Client

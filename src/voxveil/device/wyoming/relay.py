@@ -5,9 +5,9 @@ import logging
 from collections import deque
 from contextlib import suppress
 
-from voxveil.device.wyoming.announcer import Announcer, Hearing
-from voxveil.device.wyoming.wire import Address, Connection, Event, read_event, send_error
 from voxveil.errors import TooLargeError, UnavailableError, VoxveilError
+from voxveil.wyoming.announcer import Announcer, Hearing
+from voxveil.wyoming.wire import Address, Connection, Event, read_event, send_error
 
 MAX_CONNECTIONS = 64
 MAX_UNANSWERED = 8

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from voxveil.device.gallery import Gallery
-from voxveil.device.wyoming.announcement import Announcement
-from voxveil.device.wyoming.announcer import Announcer
-from voxveil.device.wyoming.household import Household
-from voxveil.device.wyoming.publishers import Mqtt, Publisher, Webhook
-from voxveil.device.wyoming.relay import Proxy
-from voxveil.device.wyoming.wire import Address
 from voxveil.errors import InvalidInputError
+from voxveil.wyoming.announcement import Announcement
+from voxveil.wyoming.announcer import Announcer
+from voxveil.wyoming.household import Household
+from voxveil.wyoming.publishers import Mqtt, Publisher, Webhook
+from voxveil.wyoming.relay import Proxy
+from voxveil.wyoming.wire import Address
 
 
 def run_proxy(

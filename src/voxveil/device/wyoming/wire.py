@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import cast
 from urllib.parse import urlsplit
 
+from voxveil._util.extras import needs_extra
 from voxveil.errors import (
     InvalidInputError,
     ProtocolError,
@@ -14,7 +15,6 @@ from voxveil.errors import (
     UnavailableError,
     VoxveilError,
 )
-from voxveil.extras import needs_extra
 
 with needs_extra("wyoming"):
     from wyoming.error import Error

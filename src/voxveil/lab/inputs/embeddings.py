@@ -13,12 +13,12 @@ from pathlib import Path
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
+from voxveil._util.npz import read_embeddings_npz
 from voxveil.errors import InvalidInputError, TooLargeError
 from voxveil.lab.inputs.kaldi import locate, script_entries
 from voxveil.lab.inputs.lists import reading
 from voxveil.lab.inputs.recording import Recording, check_count, plain_path, speaker_of
-from voxveil.npz import read_embeddings_npz
 
 MAX_BYTES = 4 << 30
 MAX_DIMENSION = 32768

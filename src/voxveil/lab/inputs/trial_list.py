@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from voxveil.arrays import Integers
+from voxveil._util.arrays import Integers
 from voxveil.errors import InvalidInputError, TooLargeError
 from voxveil.lab.inputs.lists import Line, line_error, lines, readings
 from voxveil.lab.inputs.recording import check_count

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from voxveil.arrays import Floats, Integers
+from voxveil._util.arrays import Floats, Integers
 from voxveil.models.plda import Plda
 from voxveil.schemes.research.agree import PUBLISHED
 from voxveil.schemes.research.agree.matching import matrices

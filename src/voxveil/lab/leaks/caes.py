@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.errors import ProtocolError
 from voxveil.models.fmpm_classifiers import MIN_FRAMES, Classifier, DnnClassifier, GmmClassifier
 from voxveil.schemes.research.caes.link import HEADER, BareLink

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from voxveil.arrays import Floats, Integers
+from voxveil._util.arrays import Floats, Integers
 from voxveil.lab.contract import Check, Voices
 from voxveil.lab.leaks.acceptance import acceptance_check
 from voxveil.models.contract import SpeakerModel, backend_of

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.lab.contract import Voices
 from voxveil.models.gmm import Gmm
 from voxveil.schemes.research.lsh import supervector

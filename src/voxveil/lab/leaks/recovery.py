@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.lab.contract import Check, Topic
 from voxveil.lab.leaks.views import View, likeness, voiceprints, with_leak
 from voxveil.models.lda import unit

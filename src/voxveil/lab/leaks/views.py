@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from voxveil.arrays import Floats, Integers
+from voxveil._util.arrays import Floats, Integers
 from voxveil.models.lda import unit
 
 View = bytes | Floats

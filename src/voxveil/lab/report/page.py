@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from voxveil.extras import needs_extra
-from voxveil.files import write_private
+from voxveil._util.extras import needs_extra
+from voxveil._util.files import write_private
 from voxveil.lab import tables
 from voxveil.lab.audit import CAVEAT, Audit
 from voxveil.lab.contract import TOPICS

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from voxveil.arrays import Floats
-from voxveil.extras import needs_extra
+from voxveil._util.arrays import Floats
+from voxveil._util.extras import needs_extra
 from voxveil.lab.evaluation import Evaluation
 from voxveil.lab.metrics import Scores
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from voxveil._util.progress import Progress, no_progress
 from voxveil.errors import InvalidInputError
-from voxveil.progress import Progress, no_progress
 
 if TYPE_CHECKING:
     from pathlib import Path

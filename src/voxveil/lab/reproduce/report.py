@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from voxveil.extras import needs_extra
-from voxveil.files import write_private
+from voxveil._util.extras import needs_extra
+from voxveil._util.files import write_private
 from voxveil.lab.training.output import require_room
 
 with needs_extra("research"):

@@ -6,14 +6,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
+from voxveil._util.progress import Progress
 from voxveil.errors import InvalidInputError
 from voxveil.lab.acquisition import Acquirer
 from voxveil.lab.corpus import session_of, speaker_folder
 from voxveil.lab.inputs.recording import Recording
 from voxveil.lab.reproduce.report import Report
 from voxveil.models.contract import SpeakerModel
-from voxveil.progress import Progress
 
 BACKGROUND_SPEAKERS, TEST_SPEAKERS = 400, 100
 CLIPS, QUICK_CLIPS = 20, 3

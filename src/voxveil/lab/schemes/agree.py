@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.device.gallery.scoring import CosineScoring, PldaScoring, Scoring
 from voxveil.errors import ModelError
 from voxveil.lab.contract import Check, Comparison, Matcher, Scheme, Topic, Voices

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.device.gallery.scoring import CosineScoring
 from voxveil.errors import TamperingError
 from voxveil.lab.contract import Check, Comparison, Matcher, Scheme, Voices

@@ -8,7 +8,7 @@ from typing import cast
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.lab.contract import Check, Comparison, Matcher, Scheme, Voices
 from voxveil.lab.leaks.acceptance import GUESSING_LIMIT, acceptance_check
 from voxveil.lab.leaks.caes import mean_frame_from_template, opened_edits, wild_frames

@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 from nacl.signing import SigningKey
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.errors import ProtocolError
 from voxveil.lab.contract import Check, Comparison, Matcher, Scheme, Voices
 from voxveil.lab.leaks import masked_gmm as attacks

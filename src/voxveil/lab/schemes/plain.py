@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.lab.contract import Check, Comparison, Matcher, Scheme, Voices
 from voxveil.lab.leaks.acceptance import GUESSING_LIMIT, acceptance_check
 from voxveil.lab.leaks.linking import view_linking_check

@@ -8,7 +8,7 @@ from itertools import accumulate, repeat
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.errors import ProtocolError
 from voxveil.lab.contract import Check, Comparison, Matcher, Scheme, Voices
 from voxveil.lab.leaks.acceptance import acceptance_check

@@ -11,7 +11,7 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.audio.decode import SAMPLE_RATE, blocks, resampled
 from voxveil.audio.filter_graphs import free_filter_graph
 
@@ -22,6 +22,8 @@ _MELS = np.log1p(np.fft.rfftfreq(_RESPONSE_SAMPLES, 1 / SAMPLE_RATE) / 700)
 _HERTZ = np.maximum(700 * np.expm1(_MELS), 1)
 # The share of random channels that have each thing.
 _ROOMS, _NARROW_BANDS, _CODECS = 0.6, 0.25, 0.15
+# The share of a cohort's channels that are telephones, and of the rest that have a codec.
+_TELEPHONES, _COHORT_CODECS = 0.3, 0.45
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,17 @@ class Codec:
 
 
 TRAINING_CODECS = (Codec("ogg", "libopus", 16_000, 10_000), Codec("ogg", "libopus", 8000, 12_000))
+# Such codecs leave holes in the spectrum, which a mixture would take for a mark of the voice.
+_FILE_CODECS = (
+    *(Codec("mp3", "libmp3lame", 16_000, bit_rate) for bit_rate in (16_000, 32_000, 48_000)),
+    Codec("adts", "aac", 16_000, 24_000),
+    TRAINING_CODECS[0],
+)
+_LINE_CODECS = (
+    *[Codec("wav", "pcm_alaw", 8000, 64_000), Codec("wav", "pcm_s16le", 8000, 128_000)] * 2,
+    TRAINING_CODECS[1],
+    None,
+)
 UNSEEN_CODECS = (
     Codec("mp3", "libmp3lame", 16_000, 24_000),
     Codec("wav", "pcm_mulaw", 8000, 64_000),
@@ -70,12 +83,23 @@ class Channel:
         if rng.random() < _NARROW_BANDS:
             microphone /= np.hypot(1, (_HERTZ / rng.uniform(3200, 7000)) ** rng.uniform(6, 60))
         room = _room(rng) if rng.random() < _ROOMS else 1
-        noise = _colour(rng, spread_db=6) * (_HERTZ + 100) ** -rng.uniform(0, 1)
         return cls(
             _impulse_response(microphone * room),
-            _impulse_response(microphone * noise),
+            _impulse_response(microphone * _noise(rng)),
             rng.uniform(10, 45),
             codec,
+        )
+
+    @classmethod
+    def telephone(cls, rng: np.random.Generator) -> Channel:
+        band = _colour(rng, spread_db=2)
+        band /= np.hypot(1, (rng.uniform(100, 350) / _HERTZ) ** rng.uniform(2, 8))
+        band /= np.hypot(1, (_HERTZ / rng.uniform(3200, 3900)) ** rng.uniform(8, 80))
+        return cls(
+            _impulse_response(band),
+            _impulse_response(band * _noise(rng)),
+            rng.uniform(20, 70),
+            _LINE_CODECS[rng.integers(len(_LINE_CODECS))],
         )
 
     def __call__(self, samples: Floats, rng: np.random.Generator) -> Floats:
@@ -95,8 +119,15 @@ def training_channel(rng: np.random.Generator) -> Channel:
     return Channel.random(rng, TRAINING_CODECS[rng.integers(2)] if coded else None)
 
 
+def cohort_channel(rng: np.random.Generator) -> Channel:
+    if rng.random() < _TELEPHONES:
+        return Channel.telephone(rng)
+    coded = rng.random() < _COHORT_CODECS
+    return Channel.random(rng, _FILE_CODECS[rng.integers(len(_FILE_CODECS))] if coded else None)
+
+
 def unseen_channels(count: int, rng: np.random.Generator) -> list[Channel]:
-    """Fresh rooms and microphones, some with codecs that training never uses."""
+    """Fresh rooms and microphones, some with codecs or bit rates that training never uses."""
     codecs = itertools.cycle([*UNSEEN_CODECS, None, None, None])
     return [Channel.random(rng, next(codecs)) for _ in range(count)]
 
@@ -110,6 +141,12 @@ def _colour(rng: np.random.Generator, spread_db: float) -> Floats:
     """A gain for each frequency that wanders smoothly along the mel scale."""
     knots = np.linspace(0, _MELS[-1], rng.integers(3, 14))
     gains: Floats = 10 ** (np.interp(_MELS, knots, rng.normal(0, spread_db, len(knots))) / 20)
+    return gains
+
+
+def _noise(rng: np.random.Generator) -> Floats:
+    """The spectrum of a background noise."""
+    gains: Floats = _colour(rng, spread_db=6) * (_HERTZ + 100) ** -rng.uniform(0, 1)
     return gains
 
 

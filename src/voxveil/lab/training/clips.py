@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from voxveil._util.progress import Progress
 from voxveil.audio.decode import SAMPLE_RATE, blocks
 from voxveil.audio.speech import Speech, SpeechCollector
 from voxveil.errors import InvalidInputError, UnusableAudioError
-from voxveil.lab.training.augment import at_speed, training_channel
-from voxveil.progress import Progress
+from voxveil.lab.training.augment import Channel, at_speed, training_channel
 
 Speakers = Mapping[str, Sequence[Path]]
 
@@ -117,6 +117,8 @@ class Views:
     corpus: Corpus
     limit: int
     augment: bool
+    speeds: Sequence[float] = _SPEEDS
+    channel: Callable[[np.random.Generator], Channel] = training_channel
 
     def __len__(self) -> int:
         return sum(self._shares())
@@ -130,7 +132,7 @@ class Views:
             clips = voice.read(share)
             if len(clips) < min(share, voice.clips):
                 raise InvalidInputError(f"{voice.recordings[0].parent} changed during training.")
-            speeds = _SPEEDS[: max(1, share // _VIEWS_A_VOICE) if self.augment else 1]
+            speeds = self.speeds[: max(1, share // _VIEWS_A_VOICE) if self.augment else 1]
             order = itertools.cycle(clips)
             for turn, speed in enumerate(speeds):
                 batch = [
@@ -157,7 +159,7 @@ class Views:
         start = rng.integers(max(1, len(clip.samples) - length))
         samples = at_speed(clip.samples[start : start + length], speed)
         if rng.random() < _THROUGH_A_CHANNEL:
-            samples = training_channel(rng)(samples, rng)
+            samples = self.channel(rng)(samples, rng)
         return Speech(samples, len(samples) / SAMPLE_RATE)
 
 

@@ -11,17 +11,17 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
+from voxveil._util.progress import Progress
 from voxveil.audio.speech import Speech
 from voxveil.lab.metrics import eer, safe_threshold, threshold_for_far
 from voxveil.lab.training.augment import Channel
 from voxveil.lab.training.clips import CLIPS_TO_ENROL, Voice
 from voxveil.lab.trials import Flags
+from voxveil.models.channel_penalty import ChannelPenalty
 from voxveil.models.contract import SpeakerModel
-from voxveil.models.handicap import Handicap
 from voxveil.models.lda import unit
 from voxveil.models.plda import Plda
-from voxveil.progress import Progress
 
 ENROLMENT_CLIPS, TEST_CLIPS = 3, 2
 LOWEST_LIKELIHOOD_RATIO = 0.05
@@ -65,9 +65,9 @@ class Trials:
         channels: Sequence[Channel],
         rng: np.random.Generator,
         progress: Progress,
-        handicap: Handicap | None = None,
+        penalty: ChannelPenalty | None = None,
     ) -> Trials:
-        """With a handicap, which the model itself must lack, each enrolment is measured for it."""
+        """With a penalty, which the model itself must lack, each enrolment is measured for it."""
         conditions = [_Condition() for _ in range(1 + len(channels))]
         owners, tested = list[int](), list[int]()
         # Short enrolments score lower, so they would set the threshold too low for full ones.
@@ -82,9 +82,9 @@ class Trials:
                 probes = [model.probe(_heard(clip, channel, rng)) for clip in clips]
                 if enrolled:
                     condition.templates.append(model.template(probes[:enrolled]))
-                if enrolled and handicap:
+                if enrolled and penalty:
                     frames = np.concatenate(probes[:enrolled])
-                    condition.mismatches.append(handicap.mismatch(frames))
+                    condition.mismatches.append(penalty.mismatch(frames))
                 condition.probes.extend(probes[enrolled:])
             progress("Setting the threshold", number + 1, len(voices))
         return cls(conditions, np.equal.outer(owners, tested), len(voices))
@@ -97,20 +97,20 @@ class Trials:
         threshold = max(self._as_recorded(scores, far), self._shared(scores, far), lowest)
         return self._measured(scores, min(threshold, highest), far)
 
-    def calibrated_handicap(
-        self, score: Score, handicap: Handicap, far: float, lowest: float
-    ) -> tuple[Handicap, float, Measures]:
-        """The same, with a handicap sized to take back what the channels give to impostors."""
+    def calibrated_penalty(
+        self, score: Score, penalty: ChannelPenalty, far: float, lowest: float
+    ) -> tuple[ChannelPenalty, float, Measures]:
+        """The same, with a penalty sized to take back what the channels give to impostors."""
         scores = np.array([condition.scores(score) for condition in self.conditions])
         mismatches = np.array([condition.mismatches for condition in self.conditions])
         allowance = _FREE_MISMATCH * max(float(np.median(mismatches[0])), 1e-3)
-        handicap = replace(handicap, allowance=allowance)
-        slope = self._slope(scores, np.vectorize(handicap.excess)(mismatches))
-        handicap = replace(handicap, slope=slope)
-        lowered = scores - np.vectorize(handicap.deduction)(mismatches)[..., None]
+        penalty = replace(penalty, allowance=allowance)
+        slope = self._slope(scores, np.vectorize(penalty.excess)(mismatches))
+        penalty = replace(penalty, slope=slope)
+        lowered = scores - np.vectorize(penalty.deduction)(mismatches)[..., None]
         # Plain scores set the first, so that it holds for the enrolments that lose nothing.
         threshold = max(self._as_recorded(scores, far), self._shared(lowered, far), lowest)
-        return handicap, *self._measured(lowered, threshold, far)
+        return penalty, *self._measured(lowered, threshold, far)
 
     def calibrated_plda(self, plda: Plda, far: float) -> tuple[Plda, Measures]:
         def score(template: Floats, probe: Floats) -> float:

@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
+from voxveil._util.progress import Progress, no_progress
 from voxveil.lab.training.augment import unseen_channels
 from voxveil.lab.training.clips import Corpus, Speakers, Views
 from voxveil.lab.training.gmm import sample_frames
@@ -17,7 +18,6 @@ from voxveil.models.ivector_streams import FRONT_END, STREAMS, stream_frames
 from voxveil.models.lda import Discriminants
 from voxveil.models.plda import Plda
 from voxveil.models.total_variability import TotalVariability, centred_statistics
-from voxveil.progress import Progress, no_progress
 
 COMPONENTS, RANK = 128, 120
 MAX_DIMENSION = 256

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from voxveil._util.files import make_private_folder, storage_errors, try_writing
 from voxveil.errors import ConflictError, ModelError
-from voxveil.files import make_private_folder, storage_errors, try_writing
 from voxveil.modelfile import ModelFile
 
 MODEL_BYTES = 8 << 20

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from voxveil._util.progress import Progress, no_progress
 from voxveil.errors import ModelError
 from voxveil.lab.training.augment import unseen_channels
 from voxveil.lab.training.clips import Corpus, Speakers, Views
@@ -9,7 +10,6 @@ from voxveil.lab.training.held_out import Trials
 from voxveil.lab.training.settings import Settings, Trained
 from voxveil.models.contract import SpeakerModel
 from voxveil.models.plda import Plda, plda_front_end
-from voxveil.progress import Progress, no_progress
 
 _MIN_MINUTES = 2
 # Fewer than for the other models, because a network hears far more slowly.

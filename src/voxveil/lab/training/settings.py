@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from voxveil._util.names import clean_name
 from voxveil.cards import ModelCard, ModelKind
 from voxveil.errors import InvalidInputError
 from voxveil.lab.metrics import check_rate
 from voxveil.modelfile import Arrays, ModelFile, weights_label
-from voxveil.names import clean_name
 
 _MAX_NAME, _MAX_NOTES = 128, 4000
+_MOST_FALSE_REJECTS = 0.9
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,17 @@ class Trained:
     file: ModelFile
     unusable: Mapping[Path, str]
     """The recordings that were left out, in whole or in part, with the reason."""
+
+    def __post_init__(self) -> None:
+        measures = self.file.card.measures
+        if measures.get("frr", 0) >= _MOST_FALSE_REJECTS:
+            raise InvalidInputError(
+                "The model would turn its owners away, so it was not kept: it rejected "
+                f"{measures['frr']:.0%} of the owners' attempts among the "
+                f"{measures['held_out_speakers']:.0f} speakers left out of training. "
+                "Train on more speakers, with one person in each subfolder, "
+                f"or allow more false accepts than --far {measures['target_far']:g}."
+            )
 
 
 def check_size(value: int, what: str, most: int) -> None:

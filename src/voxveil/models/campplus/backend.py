@@ -13,10 +13,10 @@ from pathlib import Path
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
+from voxveil._util.npz import read_npz
 from voxveil.cards import CAMPPLUS, CAMPPLUS_PLAIN, CAMPPLUS_THRESHOLD
 from voxveil.models.contract import Backend
-from voxveil.npz import read_npz
 
 PARAMETERS = Path(__file__).with_name("backend.npz")
 

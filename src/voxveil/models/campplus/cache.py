@@ -6,8 +6,8 @@ The cached file holds public weights and nothing else.
 from contextlib import suppress
 from pathlib import Path
 
+from voxveil._util.files import write_private
 from voxveil.errors import ModelError, StorageError
-from voxveil.files import write_private
 from voxveil.models.campplus.fingerprint import INT8_TOLERANCE, is_campplus, stimulus
 from voxveil.models.hub import cache_folder
 from voxveil.models.onnx_network import Network

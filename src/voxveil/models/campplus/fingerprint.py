@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 
 _RESPONSE = np.array([
     -0.0338, -0.0781, 0.1236, -0.0370, -0.0796, -0.0385, -0.1587, 0.0755, 0.0259, 0.0710, -0.0407,

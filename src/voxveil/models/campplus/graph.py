@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from voxveil.arrays import Floats, Integers
+from voxveil._util.arrays import Floats, Integers
 
 RUNTIME_DOMAIN = "com.microsoft"
 SIGNED = 128

@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.features.fbank import BANDS
 from voxveil.models.campplus.graph import ONE, SAFE_LEVELS, SIGNED, Bytes, Graph
 from voxveil.models.campplus.layers import DIMENSION, DenseLayer, Layer, Layers, read_layers

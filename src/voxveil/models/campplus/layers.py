@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 from onnx.numpy_helper import to_array
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 
 BLOCK_DEPTHS = (12, 24, 16)
 DIMENSION = 192

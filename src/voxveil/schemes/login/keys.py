@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 
-from voxveil.framing import pack
+from voxveil._util.framing import pack
 from voxveil.schemes.login import group
 from voxveil.schemes.login.group import Point
 from voxveil.schemes.login.parameters import Parameters

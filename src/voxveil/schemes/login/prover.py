@@ -5,7 +5,7 @@ import secrets
 from dataclasses import dataclass
 from typing import NoReturn, TypeVar
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.errors import ProtocolError
 from voxveil.models.contract import Backend
 from voxveil.schemes.login.group import (

@@ -17,7 +17,7 @@ from voxveil.schemes.login.template import EncryptedTemplate
 from voxveil.schemes.login.verifier import CosineVerifier
 
 if TYPE_CHECKING:
-    from voxveil.arrays import Floats
+    from voxveil._util.arrays import Floats
     from voxveil.cards import ModelCard, ModelKind
     from voxveil.modelfile import ModelFile
     from voxveil.models.contract import SpeakerModel

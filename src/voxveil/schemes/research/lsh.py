@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.models.gmm import Gmm
 
 KEYS = 200

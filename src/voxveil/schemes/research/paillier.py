@@ -5,8 +5,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from voxveil.arrays import Floats
-from voxveil.extras import needs_extra
+from voxveil._util.arrays import Floats
+from voxveil._util.extras import needs_extra
 
 with needs_extra("research"):
     import gmpy2  # noqa: F401  Without it, phe is ten times slower.

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.models.gmm import Gmm, lift
 from voxveil.schemes.research.masked_gmm.linear import log_sum_exp
 from voxveil.schemes.research.paillier import (

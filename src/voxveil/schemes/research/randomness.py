@@ -7,7 +7,7 @@ import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from numpy.typing import NDArray
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 
 SEED_BYTES = 32
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from voxveil.arrays import Floats, Integers
+from voxveil._util.arrays import Floats, Integers
+from voxveil._util.framing import pack, unpack
 from voxveil.errors import InvalidInputError
-from voxveil.framing import pack, unpack
 from voxveil.schemes.search import ring, seal_key
 from voxveil.schemes.search.check import ReplyCheck
 from voxveil.schemes.search.contract import Terms

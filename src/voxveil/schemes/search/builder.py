@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from voxveil.progress import Progress, no_progress
+from voxveil._util.progress import Progress, no_progress
 from voxveil.schemes.search.keys import GalleryKey
 from voxveil.schemes.search.manifest import Contents, Manifest, Pin
 from voxveil.schemes.search.pages import FREE, Page
@@ -20,7 +20,7 @@ from voxveil.schemes.search.parts import checked_part, part_id
 from voxveil.schemes.search.version import Version
 
 if TYPE_CHECKING:
-    from voxveil.arrays import Floats
+    from voxveil._util.arrays import Floats
     from voxveil.schemes.search.contract import Array, Terms
 
 _QUICK_VOICES = 10_000

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from voxveil.arrays import Floats
+    from voxveil._util.arrays import Floats
 
     Array = NDArray[Any]
 

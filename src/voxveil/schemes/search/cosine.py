@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.errors import InvalidInputError
 from voxveil.schemes.search.contract import Terms
 

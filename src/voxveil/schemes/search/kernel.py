@@ -5,7 +5,7 @@ Numba's cache is not used, because it is a pickle.
 
 import numpy as np
 
-from voxveil.extras import needs_extra
+from voxveil._util.extras import needs_extra
 from voxveil.schemes.search.ring import DEGREE, MAX_PRODUCTS, MODULUS, Residues, aligned
 
 with needs_extra("scan"):

@@ -7,9 +7,9 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from nacl.signing import SigningKey
 
-from voxveil import vault
+from voxveil._util import vault
+from voxveil._util.framing import pack, unpack
 from voxveil.errors import DamagedFileError, StorageError, TamperingError
-from voxveil.framing import pack, unpack
 from voxveil.schemes.registry import search_scheme
 from voxveil.schemes.search.contract import Cipher, SearchScheme
 

@@ -10,7 +10,7 @@ from functools import reduce
 
 from pydantic import BaseModel, ConfigDict
 
-from voxveil.framing import pack, unpack
+from voxveil._util.framing import pack, unpack
 from voxveil.schemes.search.keys import GalleryKey
 from voxveil.schemes.search.parts import ID_BYTES, part_id, split_ids
 

@@ -8,9 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from voxveil.arrays import Floats, Integers
-from voxveil.framing import pack, unpack
-from voxveil.names import MAX_NAME_LENGTH
+from voxveil._util.arrays import Floats, Integers
+from voxveil._util.framing import pack, unpack
+from voxveil._util.names import MAX_NAME_LENGTH
 from voxveil.schemes.search.keys import GalleryKey
 
 # When names are longer than this on average, some of a block's rows stay free.

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from voxveil.arrays import Integers
+from voxveil._util.arrays import Integers
 from voxveil.errors import InvalidInputError, MissingExtraError
 from voxveil.schemes.search.ring import DEGREE, MODULUS, PLAIN_MODULUS, Residues
 

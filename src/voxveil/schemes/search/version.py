@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from voxveil.arrays import Floats, Integers
+from voxveil._util.arrays import Floats, Integers
 from voxveil.schemes.search.contract import Search, Terms
 from voxveil.schemes.search.keys import GalleryKey
 from voxveil.schemes.search.manifest import Manifest, Pin

@@ -13,8 +13,8 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from voxveil._util.extras import needs_extra
 from voxveil.errors import UnavailableError, VoxveilError
-from voxveil.extras import needs_extra
 from voxveil.server.galleries.shard import Shard
 from voxveil.server.galleries.store import GalleryStore
 from voxveil.server.store.database import Database

@@ -6,11 +6,11 @@ import io
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
+from voxveil._util.framing import pack
 from voxveil.api import galleries as api
 from voxveil.api.operation import Empty
 from voxveil.cards import ModelCard
 from voxveil.errors import UnauthorizedError
-from voxveil.framing import pack
 from voxveil.schemes.registry import search_scheme
 from voxveil.schemes.search.parts import split_ids
 from voxveil.server.applications import Applications, key_id

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from voxveil.cores import cores
+from voxveil._util.cores import cores
 from voxveil.errors import ProtocolError, TamperingError
 from voxveil.schemes.registry import search_scheme
 from voxveil.server.galleries.store import GalleryStore

@@ -16,8 +16,8 @@ import uvicorn
 from fastapi import FastAPI
 from pydantic import TypeAdapter
 
+from voxveil._util.hosts import LOOPBACK_NAMES, ascii_host, is_loopback
 from voxveil.errors import InvalidInputError, UnavailableError
-from voxveil.hosts import LOOPBACK_NAMES, ascii_host, is_loopback
 from voxveil.schemes.login.score_range import SCORES, SERVER_WIDTH
 from voxveil.server.core import Server
 from voxveil.server.http.limits import GuardedProtocol

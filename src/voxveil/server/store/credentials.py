@@ -8,11 +8,11 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
-from voxveil.framing import pack
+from voxveil._util.framing import pack
+from voxveil._util.vault import seal, unseal
 from voxveil.server.store.database import AnyRow
 from voxveil.server.store.key_slots import KeySlots
 from voxveil.server.store.tables import calibrations, credentials, key_slots, users
-from voxveil.vault import seal, unseal
 
 _USER = select(users).where(
     users.c.application_id == bindparam("application"), users.c.name == bindparam("name")

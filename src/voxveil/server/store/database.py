@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias, cast
 from sqlalchemy import Connection, Executable, Table
 from sqlalchemy import exc as sql_errors
 
+from voxveil._util.files import storage_errors
+from voxveil._util.mounts import is_temporary
 from voxveil.errors import NotFoundError, StorageError
-from voxveil.files import storage_errors
-from voxveil.mounts import is_temporary
 from voxveil.server.store import engines, schema
 from voxveil.server.store.writers import Writers
 

@@ -7,10 +7,10 @@ from sqlalchemy import URL, Engine, StaticPool, create_engine, event, make_url
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import ArgumentError
 
+from voxveil._util.extras import needs_extra
+from voxveil._util.files import make_private_folder, storage_errors
+from voxveil._util.hosts import is_loopback
 from voxveil.errors import InvalidInputError
-from voxveil.extras import needs_extra
-from voxveil.files import make_private_folder, storage_errors
-from voxveil.hosts import is_loopback
 
 POOL_SIZE = 16
 WAIT_SECONDS = 30

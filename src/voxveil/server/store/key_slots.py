@@ -10,11 +10,11 @@ from typing import cast
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
+from voxveil._util.progress import Progress, no_progress
+from voxveil._util.vault import KEY_BYTES, Vault, wrapping_key_id
 from voxveil.errors import NotFoundError, WrappingKeyError
-from voxveil.progress import Progress, no_progress
 from voxveil.server.store.database import AnyRow, Database
 from voxveil.server.store.tables import key_slots, settings
-from voxveil.vault import KEY_BYTES, Vault, wrapping_key_id
 
 _SETTING = "wrapping_key"
 # Each former key has a setting, named for what became of it and for its id.

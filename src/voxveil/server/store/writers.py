@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 from filelock import lock_descriptor, unlock_descriptor
 
-from voxveil.files import copy_access, open_private, storage_errors
+from voxveil._util.files import copy_access, open_private, storage_errors
 from voxveil.server.store.engines import WAIT_SECONDS
 
 _POLL_SECONDS = 0.0005

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from voxveil._util.progress import Progress
 from voxveil.cards import DEFAULT_MODEL
 from voxveil.errors import ModelUnavailableError
 from voxveil.lab.reproduce.agree import accuracy, costs
@@ -21,7 +22,6 @@ from voxveil.lab.reproduce.speakers import (
 from voxveil.lab.schemes.agree import PUBLISHED, REPAIRED
 from voxveil.models.loading import load_model
 from voxveil.models.plda import Plda
-from voxveil.progress import Progress
 
 _PLDA_CLIPS = 12
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.device.gallery.scoring import CosineScoring, PldaScoring, Scoring
 from voxveil.lab.leaks import agree as attacks
 from voxveil.lab.leaks.recovery import recovery

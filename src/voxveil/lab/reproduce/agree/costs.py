@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.device.gallery.scoring import CosineScoring, PldaScoring, Scoring
 from voxveil.lab.reproduce.measuring import cpu_ms
 from voxveil.lab.reproduce.report import Report

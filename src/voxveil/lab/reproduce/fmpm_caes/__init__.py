@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
+from voxveil._util.progress import Progress
 from voxveil.lab.corpus import speaker_folder
 from voxveil.lab.reproduce.fmpm_caes import tables
 from voxveil.lab.reproduce.fmpm_caes.ciphers import add_cipher
@@ -24,7 +25,6 @@ from voxveil.lab.training.fmpm.fitting import Fitter
 from voxveil.lab.training.fmpm.recordings import Recordings
 from voxveil.lab.training.fmpm.split import Limits, SpeakerSplit
 from voxveil.models.optimisers import Budget
-from voxveil.progress import Progress
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.lab.leaks.caes import opened_edits
 from voxveil.lab.reproduce.measuring import cpu_ms
 from voxveil.lab.reproduce.report import Cell, Report

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from voxveil._util.progress import Progress
 from voxveil.features.cepstra import CEPSTRA
 from voxveil.features.fmpm import FEATURES, columns_of
 from voxveil.lab.metrics import eer
@@ -12,7 +13,6 @@ from voxveil.lab.training.fmpm.fitting import Fitter
 from voxveil.lab.training.fmpm.search import Found, Search
 from voxveil.models.fmpm_classifiers import COLUMNS
 from voxveil.models.optimisers import Budget
-from voxveil.progress import Progress
 
 KINDS: tuple[ClassifierKind, ...] = ("gmm", "dnn")
 COMPARED = ("mgwo", "eeho", "random")

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.lab.reproduce.fmpm_caes.systems import (
     COMPARED,
     FEATURE_SETS,

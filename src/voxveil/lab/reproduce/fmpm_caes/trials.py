@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.errors import InvalidInputError
 from voxveil.features.fmpm import Fused
 from voxveil.lab.metrics import eer, rates

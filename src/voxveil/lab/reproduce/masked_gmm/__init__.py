@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
+from voxveil._util.progress import Progress
 from voxveil.lab.reproduce.masked_gmm import accuracy, costs
 from voxveil.lab.reproduce.masked_gmm.accuracy import Result, Split
 from voxveil.lab.reproduce.masked_gmm.trials import across_sessions, nine_tenths, plain_scores
@@ -24,12 +25,9 @@ from voxveil.lab.reproduce.speakers import (
     shuffled,
 )
 from voxveil.lab.schemes import masked_gmm as lab_schemes
-from voxveil.modelfile import ModelFile
 from voxveil.models.gmm import fit_gmm
 from voxveil.models.gmm_ubm import GmmUbm
 from voxveil.models.loading import load_model
-from voxveil.models.parameters import gmm_arrays
-from voxveil.progress import Progress
 from voxveil.schemes.research import masked_gmm
 from voxveil.schemes.research.masked_gmm.scheme import gmm_model
 
@@ -57,8 +55,7 @@ def reproduce(
     models = {}
     for done, size in enumerate((16, *SIZES)):
         progress("Training the background models", done, len(SIZES) + 1)
-        arrays = {**built_in.file.arrays, **gmm_arrays(fit_gmm(frames, size, seed=seed))}
-        models[size] = GmmUbm(ModelFile(built_in.card, arrays))
+        models[size] = built_in.with_ubm(fit_gmm(frames, size, seed=seed))
     model = models[SIZES[0]]
 
     results = []

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.lab.metrics import eer, rates, threshold_for_far
 from voxveil.lab.reproduce.masked_gmm.trials import Round, plain_scores
 from voxveil.lab.reproduce.report import Cell, Report

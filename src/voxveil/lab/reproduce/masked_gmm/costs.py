@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.lab.reproduce.measuring import cpu_ms
 from voxveil.lab.reproduce.report import Cell, Report
 from voxveil.lab.schemes.masked_gmm import MaskedAccount

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.lab.reproduce.speakers import Clip, Speakers
 from voxveil.lab.sessions import largest_and_rest
 from voxveil.models.gmm_ubm import Enrolment, GmmUbm

@@ -7,6 +7,7 @@ from typing import get_args
 
 import numpy as np
 
+from voxveil._util.progress import Progress, no_progress
 from voxveil.errors import InvalidInputError
 from voxveil.lab.training.augment import unseen_channels
 from voxveil.lab.training.clips import Speakers
@@ -24,12 +25,11 @@ from voxveil.lab.training.held_out import (
     Trials,
 )
 from voxveil.lab.training.settings import Settings, Trained
+from voxveil.models.channel_penalty import ChannelPenalty
 from voxveil.models.dnn import Loss
 from voxveil.models.fmpm import FmpmModel
 from voxveil.models.fmpm_classifiers import FRONT_END
-from voxveil.models.handicap import Handicap
 from voxveil.models.optimisers import OPTIMISERS, Budget
-from voxveil.progress import Progress, no_progress
 
 _CHANNELS, _SIMULATED = 5, 250
 _USUAL_FRAMES = 600  # of each recording
@@ -89,12 +89,12 @@ def train_fmpm(
     columns = len(selection.columns)
 
     model = FmpmModel(settings.model_file("fmpm", FRONT_END, columns, arrays))
-    handicap = Handicap.fit([selection.frames(each)[:_USUAL_FRAMES] for each in usual])
+    penalty = ChannelPenalty.fit([selection.frames(each)[:_USUAL_FRAMES] for each in usual])
     channels = unseen_channels(_CHANNELS, rng)
-    trials = Trials.collect(model, held_out, channels, rng, progress, handicap)
-    handicap, threshold, measures = trials.calibrated_handicap(
-        model.score, handicap, settings.far, _LOWEST_THRESHOLD[recipe.classifier]
+    trials = Trials.collect(model, held_out, channels, rng, progress, penalty)
+    penalty, threshold, measures = trials.calibrated_penalty(
+        model.score, penalty, settings.far, _LOWEST_THRESHOLD[recipe.classifier]
     )
-    arrays |= handicap.arrays()
+    arrays |= penalty.arrays()
     file = settings.model_file("fmpm", FRONT_END, columns, arrays, threshold, measures)
     return Searched(file, recordings.unusable, found)

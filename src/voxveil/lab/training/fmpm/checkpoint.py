@@ -10,8 +10,8 @@ from typing import Literal
 
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
+from voxveil._util.files import storage_errors, write_private
 from voxveil.errors import InvalidInputError
-from voxveil.files import storage_errors, write_private
 
 MAX_CHECKPOINT_BYTES = 64 << 20
 _SECONDS_BETWEEN_SAVES = 10

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.models.dnn import Loss
 from voxveil.models.fmpm_classifiers import COLUMNS, MAX_LAYERS, MAX_WIDTH, WINDOWS
 

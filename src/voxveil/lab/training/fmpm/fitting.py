@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.features.fmpm import Fused
 from voxveil.lab.metrics import eer
 from voxveil.lab.training.fmpm.design import Design, DnnSettings, GmmSettings

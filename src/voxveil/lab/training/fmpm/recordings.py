@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
+from voxveil._util.progress import Progress, no_progress
 from voxveil.audio.speech import read_speech
 from voxveil.errors import InvalidInputError, UnusableAudioError
 from voxveil.features.fmpm import Fused
@@ -17,7 +18,6 @@ from voxveil.lab.corpus import session_of
 from voxveil.lab.sessions import by_session, in_turn
 from voxveil.lab.training.augment import training_channel
 from voxveil.lab.training.clips import MIN_HELD_OUT, Speakers, Voice
-from voxveil.progress import Progress, no_progress
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
+from voxveil._util.progress import Progress
 from voxveil.lab.training.fmpm.checkpoint import Checkpoint
 from voxveil.lab.training.fmpm.design import (
     DIMENSION,
@@ -19,7 +20,6 @@ from voxveil.lab.training.fmpm.fitting import Fitter
 from voxveil.models.dnn import Loss, Network, balanced_rows, parameter_count
 from voxveil.models.fmpm_classifiers import COLUMNS
 from voxveil.models.optimisers import OPTIMISERS, Budget, Minimum, minimise
-from voxveil.progress import Progress
 
 COLUMN_PENALTY = 0.01
 _FIXED_BATCH = 256

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from voxveil._util.extras import needs_extra
 from voxveil.errors import InvalidInputError, TooLargeError
-from voxveil.extras import needs_extra
 from voxveil.schemes.research.caes.blocks import WATERMARK_SIDE, Bytes
 
 with needs_extra("research"):

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.schemes.research.randomness import Randomness
 
 CONDITION = 10.0

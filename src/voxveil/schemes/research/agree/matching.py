@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.errors import ProtocolError
 
 _MISMATCH = "The query does not fit the gallery's records."

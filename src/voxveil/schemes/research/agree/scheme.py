@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.errors import InvalidInputError, ProtocolError, TamperingError
 from voxveil.schemes.research.agree.matching import Matching
 from voxveil.schemes.research.agree.user import DEFAULT_SECURITY, User

@@ -10,7 +10,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.schemes.research.agree.keys import Key
 from voxveil.schemes.research.randomness import Randomness
 from voxveil.schemes.search.contract import Terms

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from voxveil.extras import needs_extra
+from voxveil._util.extras import needs_extra
 from voxveil.schemes.research.caes.blocks import BLOCK, Bytes
 
 with needs_extra("research"):

@@ -7,8 +7,8 @@ not used: it is a pickle, and it needs a place that can be written to.
 
 import numpy as np
 
-from voxveil.arrays import Floats, Integers
-from voxveil.extras import needs_extra
+from voxveil._util.arrays import Floats, Integers
+from voxveil._util.extras import needs_extra
 from voxveil.schemes.research.caes.blocks import Bytes
 
 with needs_extra("research"):

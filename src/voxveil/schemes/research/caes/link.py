@@ -8,7 +8,7 @@ import numpy as np
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.errors import ProtocolError, TooLargeError
 from voxveil.schemes.research.caes import cipher
 from voxveil.schemes.research.caes.blocks import Bytes, byte_count, from_blocks, to_blocks

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from voxveil._util.framing import pack, unpack
 from voxveil.errors import ProtocolError
-from voxveil.framing import pack, unpack
+from voxveil.models.channel_penalty import ChannelPenalty
 from voxveil.models.fmpm_classifiers import MIN_FRAMES, Classifier, read_classifier
-from voxveil.models.handicap import Handicap
 from voxveil.schemes.contract import Shares
 from voxveil.schemes.research.caes.blocks import watermark_of
 from voxveil.schemes.research.caes.cipher import KEY_BYTES
@@ -24,7 +24,7 @@ from voxveil.schemes.research.caes.link import (
 )
 
 if TYPE_CHECKING:
-    from voxveil.arrays import Floats
+    from voxveil._util.arrays import Floats
     from voxveil.cards import ModelCard, ModelKind
     from voxveil.modelfile import ModelFile
     from voxveil.models.contract import SpeakerModel
@@ -97,8 +97,8 @@ class Caes:
         key, message = _key_and_rest(server_share)
         frames = _enough(self._link(model, key, MAX_ENROLMENT_FRAMES).open(message, _ENROLMENT))
         template = read_classifier(model).enrol([frames])
-        if handicap := Handicap.read(model.arrays, model.card.dimension):
-            template = np.append(template, handicap.of(frames))
+        if penalty := ChannelPenalty.read(model.arrays, model.card.dimension):
+            template = np.append(template, penalty.of(frames))
         return pack(VERSION, key, template.astype("<f4").tobytes())
 
     def prover(self, model: SpeakerModel, device_share: bytes) -> Sender:
@@ -109,7 +109,7 @@ class Caes:
         key, stored = _key_and_rest(secret)
         classifier = read_classifier(model)
         size = classifier.template_size
-        if len(stored) != 4 * (size + Handicap.is_in(model.arrays)):
+        if len(stored) != 4 * (size + ChannelPenalty.is_in(model.arrays)):
             raise ProtocolError("The stored classifier does not fit the model.")
         template, deduction = np.split(np.frombuffer(stored, "<f4"), [size])
         return Receiver(

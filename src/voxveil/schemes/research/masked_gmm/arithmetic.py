@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.errors import InvalidInputError, ProtocolError
 from voxveil.schemes.research.masked_gmm.linear import log_sum_exp, log_sum_exp_of_gaps
 from voxveil.schemes.research.randomness import Randomness

@@ -5,7 +5,7 @@ Matrices here have one column a frame, so that sums over components run along co
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.models.gmm import Gmm, lift
 
 

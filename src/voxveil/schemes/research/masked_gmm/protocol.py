@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from voxveil.arrays import Floats
+from voxveil._util.arrays import Floats
 from voxveil.errors import InvalidInputError
 from voxveil.models.gmm import Gmm
 from voxveil.schemes.research.masked_gmm.arithmetic import Arithmetic, Masked, Reals, Ring

@@ -23,7 +23,7 @@ from voxveil.schemes.research.masked_gmm.protocol import Attempt, Credential, Fo
 from voxveil.schemes.research.masked_gmm.wire import read_array, read_fields, write_fields
 
 if TYPE_CHECKING:
-    from voxveil.arrays import Floats
+    from voxveil._util.arrays import Floats
     from voxveil.cards import ModelCard, ModelKind
     from voxveil.modelfile import ModelFile
     from voxveil.models.contract import SpeakerModel

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from voxveil._util.framing import pack, unpack
 from voxveil.errors import ProtocolError
-from voxveil.framing import pack, unpack
 from voxveil.schemes.research.masked_gmm.arithmetic import Masked
 
 VERSION = b"\x01"

@@ -5,43 +5,43 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from voxveil._util.framing import pack, unpack
 
 from support.fmpm import THRESHOLD, small_model
 from support.fmpm import frames_of as fmpm_frames
 from support.mixtures import frames_of, made_up_gmm
 from voxveil.errors import ModelError, ProtocolError
-from voxveil.framing import pack, unpack
 from voxveil.lab.schemes import caes, masked_gmm
 from voxveil.modelfile import ModelFile
+from voxveil.models.channel_penalty import ChannelPenalty
 from voxveil.models.gmm_ubm import GmmUbm
-from voxveil.models.handicap import Handicap
 from voxveil.models.loading import load_model
 from voxveil.schemes.research.caes import REPAIRED
 
 SAMPLES = Path(__file__).parent / "samples"
 PLAIN = made_up_gmm(8)
-USUAL = Handicap.fit([frames_of(PLAIN, speaker, count=600) for speaker in range(30)])
-HANDICAP = replace(USUAL, allowance=1.0, slope=2.0)
+USUAL = ChannelPenalty.fit([frames_of(PLAIN, speaker, count=600) for speaker in range(30)])
+PENALTY = replace(USUAL, allowance=1.0, slope=2.0)
 
 
 def muffled(frames):
     return frames * np.linspace(1, 0.2, 12, dtype=frames.dtype)
 
 
-def with_handicap(**changes):
-    return GmmUbm(ModelFile(PLAIN.card, {**PLAIN.file.arrays, **HANDICAP.arrays(), **changes}))
+def with_penalty(**changes):
+    return GmmUbm(ModelFile(PLAIN.card, {**PLAIN.file.arrays, **PENALTY.arrays(), **changes}))
 
 
 @pytest.mark.parametrize("count", [400, 1000, 10_000])
 def test_a_new_channel_counts_and_a_new_voice_does_not_at_any_length(count):
     frames = frames_of(PLAIN, 99, count=count)
-    assert HANDICAP.of(frames) == 0
-    assert HANDICAP.of(muffled(frames)) == pytest.approx(3.7, abs=0.5)
+    assert PENALTY.of(frames) == 0
+    assert PENALTY.of(muffled(frames)) == pytest.approx(3.7, abs=0.5)
 
 
 @pytest.mark.parametrize("frames", [np.zeros((1, 12)), np.full((500, 12), 32.0)])
 def test_frames_that_are_no_speech_get_a_large_finite_deduction(frames):
-    assert 3 < HANDICAP.of(frames) <= 100
+    assert 3 < PENALTY.of(frames) <= 100
 
 
 @pytest.mark.parametrize(
@@ -49,25 +49,25 @@ def test_frames_that_are_no_speech_get_a_large_finite_deduction(frames):
 )
 def test_a_masked_score_bears_the_deduction(scheme):
     enrolment, probe = (muffled(frames_of(PLAIN, speaker, count=500)) for speaker in (1, 2))
-    before, after = (scheme.enroll(m, [enrolment], 0.2)(probe) for m in (PLAIN, with_handicap()))
+    before, after = (scheme.enroll(m, [enrolment], 0.2)(probe) for m in (PLAIN, with_penalty()))
     assert (before.accepted, after.accepted) == (True, False)
-    assert before.score - after.score == pytest.approx(HANDICAP.of(enrolment), abs=0.3)
+    assert before.score - after.score == pytest.approx(PENALTY.of(enrolment), abs=0.3)
 
 
 @pytest.mark.parametrize("kind", ["gmm", "dnn"])
 def test_a_caes_server_deducts_what_the_plain_model_does(kind):
-    model, enrolment, probe = small_model(kind, **HANDICAP.arrays()), fmpm_frames(1), fmpm_frames(2)
+    model, enrolment, probe = small_model(kind, **PENALTY.arrays()), fmpm_frames(1), fmpm_frames(2)
     before, after = (
         caes.REPAIRED.enroll(each, [enrolment], THRESHOLD)(probe).score
         for each in (small_model(kind), model)
     )
-    assert before - after == pytest.approx(HANDICAP.of(enrolment), abs=0.01)
+    assert before - after == pytest.approx(PENALTY.of(enrolment), abs=0.01)
     assert after == pytest.approx(model.score(model.template([enrolment]), probe), abs=0.05)
     assert before - after > 1
 
 
 def test_a_stored_classifier_cannot_lose_its_deduction():
-    model = small_model("gmm", **HANDICAP.arrays())
+    model = small_model("gmm", **PENALTY.arrays())
     secret = (SAMPLES / "caes-secret-with-deduction.bin").read_bytes()
     assert REPAIRED.verifier(model.file, secret, THRESHOLD).deduction == pytest.approx(
         4.9506, abs=1e-3
@@ -83,9 +83,9 @@ def test_a_stored_model_gives_its_stored_deduction():
     assert -np.log(model.speaker_gmm(template).weights.sum()) == pytest.approx(3.5711, abs=1e-3)
 
 
-@pytest.mark.parametrize("name", list(HANDICAP.arrays()))
-def test_a_malformed_handicap_is_refused(name):
-    array = HANDICAP.arrays()[name]
+@pytest.mark.parametrize("name", list(PENALTY.arrays()))
+def test_a_malformed_penalty_is_refused(name):
+    array = PENALTY.arrays()[name]
     for spoilt in (array * np.nan, array[None], array[..., 1:] if array.ndim else -array):
         with pytest.raises(ModelError, match="damaged"):
-            with_handicap(**{name: np.asarray(spoilt)})
+            with_penalty(**{name: np.asarray(spoilt)})
