@@ -22,6 +22,7 @@ from voxveil._util.vault import seal
 
 from support.servers import ServerProcess, wait_until
 from support.voices import EchoModel, voice
+from voxveil._util.vault import seal
 from voxveil.api.bearers import Bearer
 from voxveil.cards import CAMPPLUS
 from voxveil.schemes.envelope import Binding, DeviceLogin, ServerLogin, Start

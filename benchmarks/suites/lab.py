@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import roc_curve
 from sklearn.metrics.pairwise import cosine_similarity
-from voxveil._util.cores import cores
 
 from benchmarks.harness import SPEECH, Row
 from benchmarks.peers import Sherpa
+from voxveil._util.cores import cores
 from voxveil.lab.acquisition import Acquirer
 from voxveil.lab.corpus import speaker_folder
 from voxveil.lab.evaluation import Settings, evaluate

@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 import soundfile
 import tenseal
-from voxveil.demo import run_demo
 
 from benchmarks.harness import SPEECH, Row, median_ms, peak_megabytes
 from benchmarks.load import Crowd
@@ -21,6 +20,7 @@ from support.environment import ROOT, run_voxveil
 from support.microphones import playing
 from support.servers import ServerProcess
 from voxveil import Client
+from voxveil.demo import run_demo
 from voxveil.schemes.login.scheme import ZK_COSINE
 
 RATE = 16000

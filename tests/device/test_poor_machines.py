@@ -8,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from voxveil._util import files
 
 from support.caps import capped, unprivileged
 from support.environment import ROOT, VOXVEIL, run_voxveil
 from voxveil import Client
+from voxveil._util import files
 from voxveil.device.hearing import MAX_RECORDINGS
 from voxveil.errors import ModelError, TooLargeError
 from voxveil.modelfile import BUILT_IN_FOLDER, MAX_MODEL_BYTES, ModelFile

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from voxveil._util.framing import pack, unpack
 
 from support.fmpm import THRESHOLD, frames_of, small_model
+from voxveil._util.framing import pack, unpack
 from voxveil.errors import ModelError, ProtocolError, TooLargeError
 from voxveil.lab.contract import Voices
 from voxveil.lab.logins import Account

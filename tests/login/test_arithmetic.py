@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from voxveil._util.framing import pack, unpack
 
+from voxveil._util.framing import pack, unpack
 from voxveil.errors import ProtocolError
 from voxveil.schemes.login import group
 from voxveil.schemes.login.parameters import MAX_DIMENSION, Parameters

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from voxveil._util.npz import read_npz
 
 from support.galleries import Meddler, numbered
+from voxveil._util.npz import read_npz
 from voxveil.api import galleries as api
 from voxveil.device.gallery import embeddings, importing
 from voxveil.errors import InvalidInputError, StorageError, TooLargeError, UnavailableError

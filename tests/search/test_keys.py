@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from voxveil._util.framing import unpack
 
 from support.galleries import Meddler, exact_cosines
+from voxveil._util.framing import unpack
 from voxveil.api import galleries as api
 from voxveil.device.gallery.key_export import read_export
 from voxveil.device.gallery.record import Record, Sources

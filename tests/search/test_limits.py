@@ -9,6 +9,7 @@ from voxveil._util.names import MAX_NAME_LENGTH
 from support.caps import capped
 from support.environment import run_voxveil
 from support.galleries import numbered, random_vectors
+from voxveil._util.names import MAX_NAME_LENGTH
 from voxveil.api import galleries as api
 from voxveil.device.gallery import importing
 from voxveil.device.gallery.embeddings import MAX_FILE_BYTES

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from voxveil._util.framing import pack
 
 from support.galleries import numbered
+from voxveil._util.framing import pack
 from voxveil.api import galleries as api
 from voxveil.api.bearers import Bearer
 from voxveil.errors import (
@@ -108,7 +109,6 @@ def test_a_bad_commit_changes_nothing(gallery, call, changes, error):
 
 def test_a_gallery_cannot_change_its_scheme(device, gallery):
     link = device()._device.link
-    link.introduce(scheme="agree")
     with pytest.raises(InvalidInputError, match="cannot be changed"):
         link.call(api.COMMIT, commit_of(gallery, scheme="agree"))
 

@@ -6,6 +6,7 @@ import pytest
 from voxveil._util.framing import unpack
 
 from support.galleries import Meddler
+from voxveil._util.framing import unpack
 from voxveil.api import galleries as api
 from voxveil.api.bearers import Bearer
 from voxveil.device.gallery.remote import Remote, Upload

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from voxveil._util.framing import pack, unpack
 
 from support.galleries import Meddler, numbered
+from voxveil._util.framing import pack, unpack
 from voxveil.api import galleries as api
 from voxveil.device.gallery import retry
 from voxveil.errors import ConflictError, NotFoundError, TamperingError, UnauthorizedError

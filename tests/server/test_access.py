@@ -15,6 +15,7 @@ from support.environment import run_voxveil
 from support.microphones import playing
 from support.servers import post
 from support.voices import ManualLogin, echo_client, voice, wallet_of
+from voxveil._util.names import clean_name, exact_name
 from voxveil.api import logins as api
 from voxveil.api.bearers import Access, Bearer
 from voxveil.cards import CAMPPLUS

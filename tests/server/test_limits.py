@@ -13,6 +13,7 @@ from voxveil._util.names import MAX_NAME_LENGTH
 from support.environment import run_voxveil
 from support.servers import post, wait_until
 from support.voices import echo_client, voice
+from voxveil._util.names import MAX_NAME_LENGTH
 from voxveil.api.logins import MAX_DEVICES, MAX_PAYLOAD_BYTES
 from voxveil.api.operation import SMALL_BODY_BYTES
 from voxveil.errors import ConflictError, InvalidInputError, StorageError, TooSlowError

@@ -15,11 +15,11 @@ import keyring
 import pytest
 from keyring.backend import KeyringBackend
 from typer.testing import CliRunner
-from voxveil._util import mounts, system_keyring
 
 from support.environment import run_voxveil
 from support.servers import ServerProcess
 from support.voices import echo_client, voice
+from voxveil._util import mounts, system_keyring
 from voxveil.cli.app import app
 from voxveil.errors import (
     ConflictError,

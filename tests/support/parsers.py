@@ -16,6 +16,9 @@ from voxveil._util.vault import Vault
 
 from support.environment import ROOT
 from support.fmpm import frames_of, small_model
+from voxveil._util.framing import pack, unpack
+from voxveil._util.npz import read_npz
+from voxveil._util.vault import Vault
 from voxveil.api import galleries, logins, models, users
 from voxveil.api.bearers import Bearer
 from voxveil.api.operation import decode_request, encode

@@ -10,6 +10,7 @@ from voxveil._util.framing import pack, unpack
 from support.fmpm import THRESHOLD, small_model
 from support.fmpm import frames_of as fmpm_frames
 from support.mixtures import frames_of, made_up_gmm
+from voxveil._util.framing import pack, unpack
 from voxveil.errors import ModelError, ProtocolError
 from voxveil.lab.schemes import caes, masked_gmm
 from voxveil.modelfile import ModelFile

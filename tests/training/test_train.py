@@ -13,6 +13,7 @@ from support.docs import run_page
 from support.environment import ROOT, run_voxveil
 from support.examples import commands_of, linked, run_examples
 from support.signals import DEMO, decoded
+from voxveil._util.progress import no_progress
 from voxveil.audio.speech import read_speech
 from voxveil.errors import InvalidInputError, ModelError
 from voxveil.lab.corpus import speaker_folder

@@ -16,7 +16,7 @@ from voxveil.api.bearers import Bearer
 from voxveil.api.logins import Consent, Purpose
 from voxveil.api.operation import Empty
 from voxveil.device.context import Device
-from voxveil.device.model_cache import ModelShelf
+from voxveil.device.model_cache import ModelCache
 from voxveil.device.storage import FileStorage
 from voxveil.device.tickets import new_ticket
 from voxveil.errors import InvalidInputError, StorageError
@@ -56,6 +56,7 @@ class Client:
         vault = MachineVault(folder, keys)
         api_key = setting("API_KEY", api_key)
         self._link: Link
+        on_load = None
         # Each kind of link imports only its own libraries.
         if url := setting("SERVER", server):
             from voxveil.device.http_link import HttpLink
@@ -64,13 +65,20 @@ class Client:
         else:
             from voxveil.device.embedded_link import EmbeddedLink
             from voxveil.server.core import Server
+            from voxveil.server.policy import EMBEDDED_POLICY
 
-            self._link = EmbeddedLink(Server(database_url(database, folder), vault), api_key)
-        shelf = ModelShelf(
-            self._link, folder / "models", folder=models, threads=threads, progress=progress
+            embedded = Server(database_url(database, folder), vault, EMBEDDED_POLICY)
+            self._link, on_load = EmbeddedLink(embedded, api_key), embedded.catalogue.allow_model
+        cache = ModelCache(
+            self._link,
+            folder / "models",
+            on_load,
+            folder=models,
+            threads=threads,
+            progress=progress,
         )
         own_database = str(database_url("", folder.resolve()))
-        self._device = Device(self._link, FileStorage(folder, vault), shelf, progress, own_database)
+        self._device = Device(self._link, FileStorage(folder, vault), cache, progress, own_database)
 
     def enroll(
         self,
@@ -186,17 +194,11 @@ class Client:
 
     def set_threshold(self, card: ModelCard, threshold: float) -> None:
         """Make the server use this threshold for the model, for this application's users."""
-        from voxveil.modelfile import ModelFile
-
-        self._link.introduce(model=ModelFile(card))
         calibrated = card.model_copy(update={"threshold": threshold})
         self._link.call(models_api.SET_THRESHOLD, models_api.Calibration(card=calibrated))
 
     def threshold(self, card: ModelCard) -> float | None:
         """The threshold that the server uses for the model, or None if it has none."""
-        from voxveil.modelfile import ModelFile
-
-        self._link.introduce(model=ModelFile(card))
         offers = self._link.call(models_api.LIST_MODELS, Empty()).models
         return next((o.card.threshold for o in offers if o.card.identity == card.identity), None)
 

@@ -7,7 +7,7 @@ from voxveil._util.progress import Progress, no_progress
 from voxveil.api.bearers import Bearer
 from voxveil.device.credentials import OWN_DATABASE, Wallet
 from voxveil.device.link import Link
-from voxveil.device.model_cache import ModelShelf
+from voxveil.device.model_cache import ModelCache
 from voxveil.device.storage import Storage, entry_for
 
 
@@ -15,7 +15,7 @@ from voxveil.device.storage import Storage, entry_for
 class Device:
     link: Link
     storage: Storage
-    models: ModelShelf
+    models: ModelCache
     progress: Progress = no_progress
     own_database: str | None = None  # the address of the database in the device's home
 

@@ -6,9 +6,6 @@ from voxveil.api.bearers import EMBEDDED, Access, Bearer
 from voxveil.api.operation import Operation, Request, Response
 from voxveil.device.link import Link
 from voxveil.errors import StorageError, UnauthorizedError
-from voxveil.modelfile import ModelFile
-from voxveil.schemes.login.score_range import SCORES
-from voxveil.schemes.registry import DEFAULT_LOGIN_SCHEME
 from voxveil.server.callers import EMBEDDED_CALLER
 from voxveil.server.core import Server
 
@@ -48,14 +45,6 @@ class EmbeddedLink(Link):
 
     def application_id(self, bearer: Bearer | None = None) -> str:
         return (bearer or self._key or EMBEDDED_CALLER).application_id
-
-    def introduce(self, *, scheme: str | None = None, model: ModelFile | None = None) -> None:
-        if scheme is not None:
-            self.server.catalogue.allow_scheme(scheme)
-        if scheme == DEFAULT_LOGIN_SCHEME:
-            SCORES.prepare()  # now, and not after the last word
-        if model is not None:
-            self.server.catalogue.allow_model(model)
 
     def close(self) -> None:
         if os.getpid() == self._process:  # a child would close its parent's connections

@@ -49,7 +49,6 @@ def enrol(
         raise ModelError(
             f"{scheme.name} needs a model of the kind {scheme.model_kind}, which {source} is not."
         )
-    link.introduce(scheme=scheme.name)
     ticket = ticket or new_ticket(link, name, "enroll")
     with wallet.lock():  # checked early too, so that nobody speaks in vain
         old = _to_replace(device, wallet, ticket, replace)

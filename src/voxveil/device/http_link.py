@@ -13,7 +13,6 @@ from voxveil.api.operation import Operation, Request, Response, decode, encode, 
 from voxveil.api.problems import Problem
 from voxveil.device.link import Link
 from voxveil.errors import InvalidInputError, TooLargeError, UnauthorizedError, UnavailableError
-from voxveil.modelfile import ModelFile
 
 _TIMEOUT = httpx.Timeout(120, connect=5)
 # httpx drops an idle connection after 5 s, which would be while the person is speaking.
@@ -82,9 +81,6 @@ class HttpLink(Link):
 
     def application_id(self, bearer: Bearer | None = None) -> str:
         return self._or_key(bearer).application_id
-
-    def introduce(self, *, scheme: str | None = None, model: ModelFile | None = None) -> None:
-        pass
 
     def close(self) -> None:
         self._http.close()

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 
 from voxveil.api.bearers import Bearer
 from voxveil.api.operation import Operation, Request, Response
-from voxveil.modelfile import ModelFile
 
 
 class Link(ABC):
@@ -24,10 +23,6 @@ class Link(ABC):
 
     @abstractmethod
     def application_id(self, bearer: Bearer | None = None) -> str: ...
-
-    @abstractmethod
-    def introduce(self, *, scheme: str | None = None, model: ModelFile | None = None) -> None:
-        """Say what the device is about to use. Only an embedded server takes its word for it."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -83,7 +83,6 @@ def _attempt(
 
     def prepare() -> tuple[DeviceLogin, Bearer, Credential]:
         """All that needs no voice, so that it can be done while the person speaks."""
-        link.introduce(scheme=scheme.name)
         ticket = get_ticket()
         with wallet.lock():
             counted = _with_next_counter(wallet, credential)

@@ -25,11 +25,12 @@ _CALIBRATIONS = select(calibrations).where(
 class Catalogue:
     def __init__(self, database: Database, policy: Policy) -> None:
         self._database = database
+        self._any_model = policy.any_model
         self._schemes = set(DEFAULT_SCHEMES)
         # By identity. A model named by its identity alone gets its card from a calibration.
         self._models: dict[str, ModelFile | None] = {}
         for scheme in policy.schemes:
-            self.allow_scheme(scheme)
+            self._allow_scheme(scheme)
         for model in (DEFAULT_MODEL, *policy.models):
             self._allow_named_model(model)
         self.allow_model(ModelFile(CAMPPLUS_PLAIN))
@@ -39,7 +40,7 @@ class Catalogue:
         """Whether a credential of this model still logs in, but should be enrolled again."""
         return identity in self._outdated
 
-    def allow_scheme(self, name: str) -> None:
+    def _allow_scheme(self, name: str) -> None:
         if name not in (*DEFAULT_SCHEMES, *RESEARCH_SCHEMES):
             choices = ", ".join(RESEARCH_SCHEMES)
             raise InvalidInputError(f"{name!r} is not a scheme to allow. Choose from: {choices}.")
@@ -64,7 +65,7 @@ class Catalogue:
         """An allowed model and its threshold, given the application's calibration of it."""
         self._require_model(identity)
         calibrated = ModelCard.model_validate_json(calibrated_card) if calibrated_card else None
-        model = self._models[identity] or (ModelFile(calibrated) if calibrated else None)
+        model = self._models.get(identity) or (ModelFile(calibrated) if calibrated else None)
         threshold = (calibrated or model.card).threshold if model else None
         if model is None or threshold is None:
             raise ModelError(
@@ -80,11 +81,12 @@ class Catalogue:
     def cards(self, application_id: str) -> list[ModelCard]:
         """The allowed models, with this application's thresholds."""
         calibrated = self.calibrated_cards(application_id)
+        allowed = (dict.fromkeys(calibrated) if self._any_model else {}) | self._models
         cards = (
             ModelCard.model_validate_json(calibrated[identity])
             if identity in calibrated
             else model and model.card
-            for identity, model in list(self._models.items())
+            for identity, model in allowed.items()
         )
         return [card for card in cards if card]
 
@@ -106,7 +108,7 @@ class Catalogue:
     def set_threshold(self, caller: Caller, request: api.Calibration) -> Empty:
         card, threshold = request.card, request.card.threshold
         self._require_model(card.identity)
-        if known := self._models[card.identity]:
+        if known := self._models.get(card.identity):
             card = known.card.model_copy(update={"threshold": threshold})
         if threshold is None or (card.kind == "embedding" and not 0 < threshold <= 1):
             raise InvalidInputError("A cosine threshold must be above 0 and at most 1.")
@@ -122,7 +124,7 @@ class Catalogue:
         return model if model and model.arrays else None
 
     def _require_model(self, identity: str) -> None:
-        if identity not in self._models:
+        if identity not in self._models and not self._any_model:
             raise NotAllowedError(
                 f"The server does not allow the model {identity}. Its operator can add it with "
                 "--allow-model and its name, its trained file or that identity."

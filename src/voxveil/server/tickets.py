@@ -8,6 +8,7 @@ from voxveil.api import logins as api
 from voxveil.api.bearers import Bearer, Kind
 from voxveil.errors import UnauthorizedError
 from voxveil.schemes.envelope import Challenged
+from voxveil.schemes.login.score_range import SCORES
 from voxveil.server.applications import unless_revoked
 from voxveil.server.callers import Caller, handles
 from voxveil.server.policy import CLOCK_SKEW_SECONDS, Policy
@@ -35,6 +36,8 @@ class Tickets:
 
     @handles(api.ISSUE_TICKET)
     def issue(self, caller: Caller, request: api.TicketRequest) -> api.Ticket:
+        if request.purpose == "verify":
+            SCORES.prepare()  # now, and not after the last word
         bearer, now = Bearer.new(Kind.TICKET, caller.application_id), time.time()
         row = {
             "digest": bearer.digest,

@@ -194,7 +194,6 @@ class ConfigCache:
             config = Config(self._device, self._bearer, self._options, version, sources)
             if config.scheme.name == DEFAULT_SEARCH_SCHEME:
                 self_test()  # a machine without SEAL is told so before anybody has to speak
-            self._device.link.introduce(scheme=config.scheme.name)
             self._last = config
         return config
 

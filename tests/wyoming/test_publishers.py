@@ -16,6 +16,8 @@ from support.environment import require
 from support.satellites import command, listening, upstream, webhook
 from support.servers import free_port
 from voxveil.errors import InvalidInputError, UnavailableError
+from voxveil.wyoming import publishers
+from voxveil.wyoming.publishers import Mqtt, Webhook
 
 pytestmark = pytest.mark.anyio
 

@@ -11,13 +11,13 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 from jinja2 import StrictUndefined, Template
-from voxveil.wyoming.announcement import Announcement, Finding
-from voxveil.wyoming.publishers import DEFAULT_TOPIC
 
 from support.docs import blocks_of
 from support.environment import ROOT
 from support.satellites import as_pcm, command, proxy_process, upstream, webhook
 from voxveil.audio.speech import read_speech
+from voxveil.wyoming.announcement import Announcement, Finding
+from voxveil.wyoming.publishers import DEFAULT_TOPIC
 
 PAGE = "docs/home-assistant.md"
 [(_, SET_UP), (_, AUTOMATION)] = blocks_of(PAGE, "sh", "yaml")

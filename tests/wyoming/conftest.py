@@ -10,6 +10,10 @@ from voxveil.wyoming.wire import Address
 from support.satellites import as_pcm
 from voxveil.audio.speech import read_speech
 from voxveil.modelfile import BUILT_IN_FOLDER
+from voxveil.wyoming.announcement import Finding
+from voxveil.wyoming.announcer import Announcer
+from voxveil.wyoming.service import serve
+from voxveil.wyoming.wire import Address
 
 
 @pytest.fixture

@@ -27,6 +27,9 @@ from support.satellites import (
 )
 from support.servers import free_port
 from voxveil.errors import InvalidInputError, UnavailableError
+from voxveil.wyoming import announcer, relay
+from voxveil.wyoming.command import MAX_SPEECH_SECONDS, Command
+from voxveil.wyoming.wire import Address, read_event
 
 pytestmark = pytest.mark.anyio
 

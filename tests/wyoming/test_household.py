@@ -14,6 +14,7 @@ from support.signals import RATE, noise, reverberant, with_noise
 from voxveil import Client
 from voxveil.audio.speech import read_speech
 from voxveil.errors import ConflictError
+from voxveil.wyoming.household import Household
 
 pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("model_folder")]
 

@@ -17,6 +17,8 @@ from voxveil.errors import ModelError
 from voxveil.modelfile import ModelFile, built_in_models
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from voxveil._util.settings import PathLike
     from voxveil.api.bearers import Bearer
     from voxveil.cards import ModelCard
@@ -25,20 +27,22 @@ if TYPE_CHECKING:
     from voxveil.models.onnx_model import OnnxModel
 
 
-class ModelShelf:
+class ModelCache:
     """A *source* is a name or an absolute path from which a model loads again later."""
 
     def __init__(
         self,
         link: Link,
         downloads: Path,
+        on_load: Callable[[ModelFile], None] | None = None,
         *,
         folder: PathLike | None = None,
         threads: int | None = None,
         exact: bool = False,
         progress: Progress = no_progress,
     ) -> None:
-        self._link = link
+        """An embedded server has no models but those that `on_load` hands it."""
+        self._link, self._on_load = link, on_load
         self._downloads = downloads
         self._options: dict[str, Any] = {
             "folder": folder, "threads": threads, "exact": exact, "progress": progress,
@@ -73,7 +77,8 @@ class ModelShelf:
                 f"This was enrolled with the model {identity}, but {source} is "
                 f"{model.card.identity}. Name the right one with --model, or enrol again."
             )
-        self._link.introduce(model=model.file)
+        if self._on_load:
+            self._on_load(model.file)
         return model
 
     def _fetch(self, card: ModelCard, bearer: Bearer | None) -> Path:

@@ -7,15 +7,15 @@ from collections import Counter
 from contextlib import AsyncExitStack
 
 import pytest
-from voxveil.wyoming import announcer
-from voxveil.wyoming.command import MAX_BACKLOG_BYTES
-from voxveil.wyoming.relay import MAX_CONNECTIONS, MAX_UNANSWERED
-from voxveil.wyoming.wire import MAX_EVENT_BYTES, Address, read_event
 from wyoming.audio import AudioStop
 from wyoming.client import AsyncClient
 
 from support.caps import capped
 from support.satellites import command, listening, proxy_process, speak, upstream
+from voxveil.wyoming import announcer
+from voxveil.wyoming.command import MAX_BACKLOG_BYTES
+from voxveil.wyoming.relay import MAX_CONNECTIONS, MAX_UNANSWERED
+from voxveil.wyoming.wire import MAX_EVENT_BYTES, Address, read_event
 
 pytestmark = pytest.mark.anyio
 

@@ -17,7 +17,7 @@ from voxveil.device.context import Device
 from voxveil.device.credentials import Credential
 from voxveil.device.embedded_link import EmbeddedLink
 from voxveil.device.enrol import enrol
-from voxveil.device.model_cache import ModelShelf
+from voxveil.device.model_cache import ModelCache
 from voxveil.device.storage import MemoryStorage
 from voxveil.device.tickets import new_ticket
 from voxveil.device.verify import verify
@@ -68,22 +68,24 @@ def run_demo(
     with closing(Server(None, Vault())) as server:
         link = EmbeddedLink(server)
         # Exact, because the faster build of a model would be cached on disk.
-        shelf = ModelShelf(link, Path(), folder=folder, exact=True, progress=progress)
-        source, fallback_reason = shelf.source_of(model), None
+        models = ModelCache(
+            link, Path(), server.catalogue.allow_model, folder=folder, exact=True, progress=progress
+        )
+        source, fallback_reason = models.source_of(model), None
         try:
-            shelf.load(source)
+            models.load(source)
         except ModelUnavailableError as error:
             if model:
                 raise
             source, fallback_reason = FALLBACK_MODEL, str(error)
-        device = Device(link, MemoryStorage(), shelf)
+        device = Device(link, MemoryStorage(), models)
         steps = list(_steps(device, source))
         held = _credential(device)
         device_bytes = {
             "the voiceprint, encrypted": len(held.share),
             "a signing key": len(held.signing_seed),
         }
-        name = shelf.load(source).card.name
+        name = models.load(source).card.name
         return Demo(name, fallback_reason, steps, device_bytes, _server_bytes(server))
 
 
