@@ -18,7 +18,6 @@ from dataclasses import dataclass
 import psutil
 from nacl.signing import SigningKey
 from sqlalchemy import insert
-from voxveil._util.vault import seal
 
 from support.servers import ServerProcess, wait_until
 from support.voices import EchoModel, voice

@@ -11,8 +11,6 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
-from voxveil.wyoming.command import MIN_SPEECH_SECONDS
-from voxveil.wyoming.household import Household
 
 from benchmarks.harness import MODELS, SPEECH
 from support.signals import RATE, noise, reverberant, with_noise
@@ -21,6 +19,8 @@ from voxveil.audio.speech import Speech, read_speech
 from voxveil.errors import UnusableAudioError
 from voxveil.lab.corpus import session_of
 from voxveil.lab.sessions import largest_and_rest
+from voxveil.wyoming.command import MIN_SPEECH_SECONDS
+from voxveil.wyoming.household import Household
 
 HOUSEHOLD, PEOPLE, COMMANDS = 5, 40, 5
 ROOMS = {"As recorded": None, "0.3 s echo, 15 dB SNR": (0.3, 15), "0.6 s echo, 5 dB SNR": (0.6, 5)}

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from voxveil._util.framing import pack, unpack
 
 from support.fmpm import THRESHOLD, frames_of, small_model
 from voxveil._util.framing import pack, unpack

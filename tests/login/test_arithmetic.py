@@ -3,7 +3,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from voxveil._util.framing import pack, unpack
 
 from voxveil._util.framing import pack, unpack
 from voxveil.errors import ProtocolError

@@ -25,8 +25,6 @@ def cosines(probe):
 def test_both_methods_over_http(serve, database_url, voices):
     owner, stranger = voices[0], voices[-1]
     with serve(*ALLOWED, database=database_url).client() as client:
-        # The card's threshold is for noisy rooms, and turns many owners away.
-        client.set_threshold(load_model("gmm").card, 0.35)
         for scheme in LOGIN_SCHEMES:
             client.enroll(scheme, owner[:5], scheme=scheme)
             assert client.verify(scheme, owner[5]).outcome == "accepted"

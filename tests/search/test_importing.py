@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from voxveil._util.npz import read_npz
 
 from support.galleries import Meddler, numbered
 from voxveil._util.npz import read_npz

@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from voxveil._util.framing import unpack
 
 from support.galleries import Meddler, exact_cosines
 from voxveil._util.framing import unpack

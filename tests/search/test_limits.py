@@ -4,7 +4,6 @@ import zipfile
 
 import numpy as np
 import pytest
-from voxveil._util.names import MAX_NAME_LENGTH
 
 from support.caps import capped
 from support.environment import run_voxveil

@@ -6,7 +6,6 @@ import sys
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from voxveil._util.framing import pack
 
 from support.galleries import numbered
 from voxveil._util.framing import pack

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import pytest
-from voxveil._util.framing import unpack
 
 from support.galleries import Meddler
 from voxveil._util.framing import unpack

@@ -3,7 +3,6 @@
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from voxveil._util.framing import pack, unpack
 
 from support.galleries import Meddler, numbered
 from voxveil._util.framing import pack, unpack

@@ -9,7 +9,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from nacl.signing import SigningKey
-from voxveil._util.names import clean_name, exact_name
 
 from support.environment import run_voxveil
 from support.microphones import playing

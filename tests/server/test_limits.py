@@ -8,7 +8,6 @@ from contextlib import ExitStack, closing
 
 import pytest
 from starlette.requests import Request
-from voxveil._util.names import MAX_NAME_LENGTH
 
 from support.environment import run_voxveil
 from support.servers import post, wait_until

@@ -12,11 +12,11 @@ from support.mixtures import frames_of, made_up_gmm
 from voxveil.cards import ModelCard
 from voxveil.errors import InvalidInputError, ProtocolError, TooLargeError
 from voxveil.modelfile import ModelFile
+from voxveil.models.channel_penalty import ChannelPenalty
 from voxveil.models.dnn import Network, parameter_count
 from voxveil.models.fmpm import FmpmModel, Selection
 from voxveil.models.fmpm_classifiers import COLUMNS, FRONT_END, MAX_LAYERS, MAX_WIDTH, DnnClassifier
 from voxveil.models.gmm import MAX_COMPONENTS
-from voxveil.models.handicap import Handicap
 from voxveil.schemes.registry import login_scheme, search_scheme
 from voxveil.schemes.research.caes.link import MAX_ENROLMENT_FRAMES, MAX_LOGIN_FRAMES
 from voxveil.schemes.search.contract import Terms
@@ -56,7 +56,7 @@ def caes(name):
     arrays = (
         Selection(3, tuple(range(COLUMNS)), np.zeros(COLUMNS), np.ones(COLUMNS)).arrays()
         | DnnClassifier(start, frames[:16_384] - 1, 0.001, "cross-entropy", 50).arrays()
-        | Handicap.fit([frames[:2000]]).arrays()
+        | ChannelPenalty.fit([frames[:2000]]).arrays()
     )
     card = ModelCard(name="a", kind="fmpm", weights="a", front_end=FRONT_END, dimension=COLUMNS)
     prover, verifier = parties(login_scheme(name), FmpmModel(ModelFile(card, arrays)), frames, 0)

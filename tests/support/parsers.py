@@ -10,9 +10,6 @@ import zipfile
 from contextlib import closing
 
 import numpy as np
-from voxveil._util.framing import pack, unpack
-from voxveil._util.npz import read_npz
-from voxveil._util.vault import Vault
 
 from support.environment import ROOT
 from support.fmpm import frames_of, small_model

@@ -1,3 +1,4 @@
+import itertools
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ from support.signals import DEMO
 from voxveil.audio.speech import read_speech
 from voxveil.lab.corpus import session_of
 from voxveil.lab.metrics import eer
+from voxveil.lab.sessions import largest_and_rest
 from voxveil.modelfile import built_in_models
 from voxveil.models.loading import load_model
 from voxveil.models.plda import load_plda
@@ -63,3 +65,29 @@ def test_ivector_on_speakers_it_never_heard(voices):
         template = model.template(vectors[speakers == name][:3])
         average_voice = model.template(vectors[speakers != name])
         assert model.score(template, average_voice) < model.card.threshold
+
+
+def accepted(model, speakers):
+    """The shares of owners in the enrolment's session, of owners in another, and of strangers."""
+    probes = [[[model.probe(read_speech(p)) for p in part] for part in parts] for parts in speakers]
+    verdicts = [], [], []
+    for owner in probes:
+        template = model.template(owner[0])
+        for speaker, part in itertools.product(probes, (1, 2)):
+            verdicts[part - 1 if speaker is owner else 2].extend(
+                model.score(template, probe) >= model.card.threshold for probe in speaker[part]
+            )
+    return [np.mean(each) for each in verdicts]
+
+
+@pytest.mark.parametrize(
+    ("name", "same_day", "another_day", "strangers"),
+    [("gmm", 0.9, 0.65, 0.02), ("ivector", 0.85, 0.4, 0.001)],
+)
+def test_owners_get_in_and_strangers_do_not(name, same_day, another_day, strangers, voices):
+    sessions = [largest_and_rest(voice, lambda path: session_of(path.name)) for voice in voices]
+    speakers = [(own[:3], own[3:5], others[::3]) for own, others in sessions]
+    found = accepted(load_model(name), speakers)
+    assert found[0] >= same_day
+    assert found[1] >= another_day
+    assert found[2] <= strangers

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from voxveil._util.framing import pack, unpack
 
 from support.fmpm import THRESHOLD, small_model
 from support.fmpm import frames_of as fmpm_frames

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import soundfile
-from voxveil._util.progress import no_progress
 
 from support.corpora import copy_speakers
 from support.docs import run_page

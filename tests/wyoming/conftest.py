@@ -2,10 +2,6 @@ import asyncio
 from contextlib import asynccontextmanager
 
 import pytest
-from voxveil.wyoming.announcement import Finding
-from voxveil.wyoming.announcer import Announcer
-from voxveil.wyoming.service import serve
-from voxveil.wyoming.wire import Address
 
 from support.satellites import as_pcm
 from voxveil.audio.speech import read_speech

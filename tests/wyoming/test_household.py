@@ -5,7 +5,6 @@ import json
 
 import numpy as np
 import pytest
-from voxveil.wyoming.household import Household
 
 from support.environment import run_voxveil
 from support.satellites import as_pcm, command, proxy_process, upstream, webhook

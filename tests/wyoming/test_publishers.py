@@ -9,8 +9,6 @@ from contextlib import closing, contextmanager, suppress
 
 import pytest
 from paho.mqtt.client import CallbackAPIVersion, Client
-from voxveil.wyoming import publishers
-from voxveil.wyoming.publishers import Mqtt, Webhook
 
 from support.environment import require
 from support.satellites import command, listening, upstream, webhook

@@ -8,9 +8,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from voxveil.wyoming import announcer, relay
-from voxveil.wyoming.command import MAX_SPEECH_SECONDS, Command
-from voxveil.wyoming.wire import Address, read_event
 from wyoming.asr import Transcript
 from wyoming.audio import AudioChunk, AudioStop
 from wyoming.client import AsyncClient

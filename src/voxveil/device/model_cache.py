@@ -14,7 +14,7 @@ from voxveil.api import models as api
 from voxveil.api.operation import Empty
 from voxveil.cards import CAMPPLUS, CAMPPLUS_PLAIN, DEFAULT_MODEL, HUB_CARDS
 from voxveil.errors import ModelError
-from voxveil.modelfile import ModelFile, built_in_models
+from voxveil.modelfile import ModelFile, built_in_models, earlier_models
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -66,6 +66,7 @@ class ModelCache:
         """The model, which must have this identity if one is given."""
         from voxveil.models.loading import load_model
 
+        source = str(earlier_models(source).get(identity or "", source))
         with self._loading:
             if source not in self._loaded:
                 self._loaded[source] = load_model(source, **self._options)

@@ -9,7 +9,7 @@ from voxveil.api import models as api
 from voxveil.api.operation import Empty
 from voxveil.cards import CAMPPLUS_PLAIN, DEFAULT_MODEL, HUB_CARDS, ModelCard
 from voxveil.errors import InvalidInputError, ModelError, NotAllowedError, NotFoundError
-from voxveil.modelfile import ModelFile, built_in_models
+from voxveil.modelfile import ModelFile, built_in_models, earlier_models
 from voxveil.schemes.contract import LoginScheme
 from voxveil.schemes.registry import DEFAULT_SCHEMES, RESEARCH_SCHEMES, login_scheme
 from voxveil.server.callers import Caller, handles
@@ -35,6 +35,10 @@ class Catalogue:
             self._allow_named_model(model)
         self.allow_model(ModelFile(CAMPPLUS_PLAIN))
         self._outdated = {CAMPPLUS_PLAIN.identity, *map(self._allow_named_model, policy.outdated)}
+        for name in built_in_models() if policy.any_model else policy.models:
+            self._outdated.update(
+                map(self._allow_named_model, map(str, earlier_models(name).values()))
+            )
 
     def is_outdated(self, identity: str) -> bool:
         """Whether a credential of this model still logs in, but should be enrolled again."""
