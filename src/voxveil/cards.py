@@ -43,6 +43,12 @@ CAMPPLUS = ModelCard(
     front_end="fbank80-povey-1",
     dimension=192,
     threshold=CAMPPLUS_THRESHOLD,
+    # What an enrolment asks of one person's speech: see models/speaker_count.py.
+    measures={
+        "likeness_in_a_sitting": 0.5,
+        "likeness_across_sittings": 0.3,
+        "stranger_share": 0.65,
+    },
     notes="CAM++ from 3D-Speaker, Apache-2.0, with channel compensation and a cohort.",
 )
 CAMPPLUS_PLAIN = CAMPPLUS.model_copy(

@@ -116,6 +116,16 @@ class ConflictError(VoxveilError):
     status = 409
 
 
+class DuplicateVoiceError(ConflictError):
+    """The voice is in the gallery already, under the name `speaker`."""
+
+    code = "duplicate_voice"
+
+    def __init__(self, message: str, speaker: str | None = None) -> None:
+        super().__init__(message)
+        self.speaker = speaker
+
+
 class RateLimitedError(VoxveilError):
     """Too many requests. `retry_after` is the wait in seconds."""
 

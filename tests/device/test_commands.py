@@ -87,7 +87,7 @@ def test_a_poor_enrolment_stores_nothing_and_says_why(voices, model_folder, sile
     cases = {
         "missing": [(samples[: 3 * rate], rate)],
         "different people": [*voices[0][:2], *voices[3][:2]],
-        "silence.wav": [*voices[0][:4], silence],
+        "silence.wav": [(samples[: 3 * rate], rate), silence],
     }
     with Client() as client:
         for cause, recordings in cases.items():

@@ -61,7 +61,7 @@ def test_members_are_named_and_strangers_are_not(household, voices):
 
 
 def test_one_voice_under_two_names_is_ambiguous(household, voices):
-    household.add("alice again", voices[0][:3])
+    household.add("alice again", voices[0][:3], allow_duplicate=True)
     assert household.identify(voices[0][-1]).reason == "ambiguous"
 
 

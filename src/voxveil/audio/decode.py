@@ -4,7 +4,7 @@ import io
 import itertools
 import numbers
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -19,6 +19,9 @@ from voxveil.errors import InvalidInputError, UnusableAudioError
 
 AudioInput = str | os.PathLike[str] | bytes | bytearray | BinaryIO | tuple[ArrayLike, int]
 """A path, a file's bytes, an open binary file, or samples with their rate."""
+
+Tap = Callable[[Floats, int], None]
+"""Is shown the samples before they are mixed, with a column for each channel, and their rate."""
 
 SAMPLE_RATE = 16000
 MIN_RATE, MAX_RATE = 8000, 384_000
@@ -48,30 +51,39 @@ _OPTIONS = {
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__[:2]) < 19 else {}
 
 
-def blocks(source: AudioInput) -> Iterator[Floats]:
+def blocks(source: AudioInput, tap: Tap | None = None) -> Iterator[Floats]:
     """Decode a recording, told by its content, about a second at a time."""
     if isinstance(source, tuple) and len(source) == 2:
         samples, rate = source
         columns = _as_columns(samples)
         _check_shape(rate, columns.shape[1])
         step = int(rate)
-        return resampled((columns[at : at + step] for at in range(0, len(columns), step)), step)
+        seconds = (columns[at : at + step] for at in range(0, len(columns), step))
+        return resampled(seconds, step, tap)
     if isinstance(source, str | os.PathLike):
-        return _read_path(Path(source))
+        return _read_path(Path(source), tap)
     if isinstance(source, bytes | bytearray | memoryview):
-        return _read_file(io.BytesIO(source))
+        return _read_file(io.BytesIO(source), tap)
     if hasattr(source, "read") and not isinstance(source, io.TextIOBase):
-        return _read_file(source)
+        return _read_file(source, tap)
     raise InvalidInputError(
         "Audio must be a path, bytes, a file opened with 'rb', or a pair (samples, rate), "
         f"not {type(source).__name__}."
     )
 
 
-def resampled(pieces: Iterable[NDArray[Any]], rate: int) -> Iterator[Floats]:
+def resampled(
+    pieces: Iterable[NDArray[Any]], rate: int, tap: Tap | None = None
+) -> Iterator[Floats]:
     """Convert consecutive (samples, channels) arrays, of integers or floats, as they arrive."""
     downmix = _Downmix()
-    mono = (downmix(_as_floats(piece)) for piece in pieces if len(piece))
+
+    def mixed(columns: Floats) -> Floats:
+        if tap:
+            tap(columns, rate)
+        return downmix(columns)
+
+    mono = (mixed(_as_floats(piece)) for piece in pieces if len(piece))
     if rate == SAMPLE_RATE:
         yield from mono
         return
@@ -81,7 +93,7 @@ def resampled(pieces: Iterable[NDArray[Any]], rate: int) -> Iterator[Floats]:
             yield converted.to_ndarray()[0]
 
 
-def _read_path(path: Path) -> Iterator[Floats]:
+def _read_path(path: Path, tap: Tap | None) -> Iterator[Floats]:
     try:
         file = path.open("rb")
     except OSError as error:
@@ -89,10 +101,10 @@ def _read_path(path: Path) -> Iterator[Floats]:
     except ValueError as error:
         raise InvalidInputError("A path cannot hold a NUL character.") from error
     with file:
-        yield from _read_file(file)
+        yield from _read_file(file, tap)
 
 
-def _read_file(file: BinaryIO) -> Iterator[Floats]:
+def _read_file(file: BinaryIO, tap: Tap | None) -> Iterator[Floats]:
     source = None
     try:
         with (
@@ -106,7 +118,7 @@ def _read_file(file: BinaryIO) -> Iterator[Floats]:
                     raise UnusableAudioError(
                         "undecodable", f"The file changes its format over {MAX_CHANGES} times."
                     )
-                yield from resampled(_seconds(run), rate)
+                yield from resampled(_seconds(run), rate, tap)
     except (av.FFmpegError, OSError) as error:
         cause = _BIG_ENDIAN if source and source.signature == _RIFX else _DAMAGED
         raise UnusableAudioError("undecodable", cause) from error

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from voxveil._util.arrays import Floats
-from voxveil.audio.decode import SAMPLE_RATE, AudioInput, blocks
+from voxveil.audio.decode import SAMPLE_RATE, AudioInput, Tap, blocks
 from voxveil.audio.detector import AHEAD, BEHIND, HOP, THRESHOLD, Flags, speech_probabilities
 from voxveil.errors import UnusableAudioError
 
@@ -129,11 +129,15 @@ class SpeechCollector:
 
 
 def read_speech(
-    source: AudioInput, *, min_seconds: float = MIN_SECONDS, max_seconds: float = MAX_SPEECH_SECONDS
+    source: AudioInput,
+    *,
+    min_seconds: float = MIN_SECONDS,
+    max_seconds: float = MAX_SPEECH_SECONDS,
+    tap: Tap | None = None,
 ) -> Speech:
     """The first `max_seconds` of speech within the first hour of a recording."""
     collector, read = SpeechCollector(max_seconds), 0
-    for block in blocks(source):
+    for block in blocks(source, tap):
         collector.add(block)
         read += len(block)
         if collector.full:

@@ -9,7 +9,7 @@ from voxveil.api import logins as api
 from voxveil.api.bearers import Bearer
 from voxveil.device.context import Device
 from voxveil.device.credentials import Credential, Wallet
-from voxveil.device.hearing import Recordings, hear_all
+from voxveil.device.hearing import Recordings, hear_voice
 from voxveil.device.results import Enrolment, caveat_for
 from voxveil.device.tickets import new_ticket
 from voxveil.errors import (
@@ -21,7 +21,7 @@ from voxveil.errors import (
     VoxveilError,
 )
 from voxveil.models.contract import SpeakerModel
-from voxveil.models.enrolment import ENROLMENT_SECONDS, enrolment_probes
+from voxveil.models.enrolment import ENROLMENT_SECONDS
 from voxveil.schemes.envelope import ID_BYTES, Replacement
 from voxveil.schemes.registry import login_scheme
 
@@ -57,8 +57,8 @@ def enrol(
         )
         link.call(api.DESCRIBE_TICKET, api.DescribeRequest(enrolling=plan), ticket)
 
-    speeches = hear_all(recordings, ENROLMENT_SECONDS + 2)
-    shares = scheme.enroll(model, enrolment_probes(model, speeches))
+    voice = hear_voice(model, recordings, ENROLMENT_SECONDS + 2)
+    shares = scheme.enroll(model, voice.probes)
     credential = Credential(
         id=secrets.token_hex(ID_BYTES),
         scheme=scheme.name,
@@ -84,9 +84,10 @@ def enrol(
             consent=consent or api.Consent(),
         )
         _register(device, wallet, credential, request, ticket)
-    seconds = round(sum(speech.seconds for speech in speeches), 1)
-    caveat = caveat_for(scheme, source)
-    return Enrolment(name, credential.id, scheme.name, model.card.name, seconds, caveat)
+    seconds, caveat = round(voice.seconds, 1), caveat_for(scheme, source)
+    return Enrolment(
+        name, credential.id, scheme.name, model.card.name, seconds, caveat, voice.notes
+    )
 
 
 def _load(device: Device, source: str) -> SpeakerModel:

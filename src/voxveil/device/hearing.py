@@ -2,41 +2,39 @@
 
 import numbers
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import TypeAlias, cast
 
 from voxveil._util.arrays import Floats
+from voxveil.audio.channels import ChannelCollector
 from voxveil.audio.decode import AudioInput
 from voxveil.audio.microphone import Microphone
 from voxveil.audio.speech import Speech, read_speech
 from voxveil.errors import InvalidInputError, TooLargeError, UnusableAudioError
 from voxveil.models.contract import SpeakerModel
+from voxveil.models.enrolment import ENROLMENT_SECONDS, Voice, VoiceCollector
 from voxveil.models.live import listen_for_probe
 
 MAX_RECORDINGS = 1000
+_SHORTEST_CLIP_SECONDS = 0.2
+_CHANNEL_SECONDS = 6
 
 
 Audio: TypeAlias = AudioInput | Speech | Microphone | None
 Recordings: TypeAlias = Audio | Iterable[Audio]
 
 
-def hear(audio: Audio, seconds: float) -> Speech:
-    """The speech in a recording. A microphone, which None stands for, listens for `seconds`."""
-    if isinstance(audio, Microphone | None):
-        return (audio or Microphone()).listen(seconds)
-    return audio if isinstance(audio, Speech) else read_speech(audio)
-
-
 def probe_of(model: SpeakerModel, audio: Audio) -> Floats:
     """The model's view of one utterance. From a microphone it is made while the person speaks."""
     if isinstance(audio, Microphone | None):
         return listen_for_probe(model, audio or Microphone())
-    return model.probe(hear(audio, 0))
+    return model.probe(audio if isinstance(audio, Speech) else read_speech(audio))
 
 
-def hear_all(recordings: Recordings, seconds: float) -> list[Speech]:
-    """The speech in one recording or in each of several. An error names the one at fault."""
+def hear_voice(
+    model: SpeakerModel, recordings: Recordings, listen_seconds: float = ENROLMENT_SECONDS
+) -> Voice:
+    """One person's voice, from one recording or several. None stands for the microphone."""
     several = (
         [cast(Audio, recordings)]
         if _is_one(recordings)
@@ -46,12 +44,35 @@ def hear_all(recordings: Recordings, seconds: float) -> list[Speech]:
         raise InvalidInputError("Give at least one recording.")
     if len(several) > MAX_RECORDINGS:
         raise TooLargeError(f"Give at most {MAX_RECORDINGS} recordings for one person.")
-    heard = []
-    for number, audio in enumerate(several, 1):
-        where = os.fspath(audio) if isinstance(audio, str | os.PathLike) else f"Recording {number}"
-        with _naming(where):
-            heard.append(hear(audio, seconds))
-    return heard
+    return collect_voice(VoiceCollector(model), several, listen_seconds)
+
+
+def collect_voice(
+    collector: VoiceCollector,
+    recordings: Iterable[Audio],
+    listen_seconds: float = ENROLMENT_SECONDS,
+) -> Voice:
+    for number, audio in enumerate(recordings, 1):
+        label = os.fspath(audio) if isinstance(audio, str | os.PathLike) else f"recording {number}"
+        if collector.full:
+            collector.notes.append(f"Skipped {label} and any after it: There is ample speech.")
+            break
+        channels = ChannelCollector(_CHANNEL_SECONDS)
+        try:
+            speech = _hear(audio, listen_seconds, channels)
+        except UnusableAudioError as error:
+            collector.skip(label, error)
+        else:
+            collector.add(label, speech, channels.speeches())
+    return collector.finish()
+
+
+def _hear(audio: Audio, listen_seconds: float, channels: ChannelCollector) -> Speech:
+    if isinstance(audio, Microphone | None):
+        return (audio or Microphone()).listen(listen_seconds)
+    if isinstance(audio, Speech):
+        return audio
+    return read_speech(audio, min_seconds=_SHORTEST_CLIP_SECONDS, tap=channels.add)
 
 
 def _is_one(recordings: Recordings) -> bool:
@@ -60,11 +81,3 @@ def _is_one(recordings: Recordings) -> bool:
     is_single = isinstance(recordings, str | bytes | bytearray | memoryview)
     is_stream_or_array = hasattr(recordings, "read") or hasattr(recordings, "shape")
     return is_single or is_stream_or_array or not isinstance(recordings, Iterable)
-
-
-@contextmanager
-def _naming(where: str) -> Iterator[None]:
-    try:
-        yield
-    except UnusableAudioError as error:
-        raise UnusableAudioError(error.reason, f"{where}: {error}") from None

@@ -1,4 +1,4 @@
-"""What enrolling and verifying return."""
+"""What enrolling, adding to a gallery and verifying return."""
 
 from __future__ import annotations
 
@@ -38,6 +38,16 @@ class Enrolment:
     model: str
     speech_seconds: float
     caveat: str | None = None
+    notes: tuple[str, ...] = ()  # on each recording that was not used as it was given
+
+
+@dataclass(frozen=True)
+class Addition:
+    """What a gallery took of one person's recordings."""
+
+    speech_seconds: float
+    notes: tuple[str, ...] = ()
+    duplicate_of: str | None = None  # another name that this voice has, where that was allowed
 
 
 def caveat_for(scheme: LoginScheme, model_source: str) -> str | None:

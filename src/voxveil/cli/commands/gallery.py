@@ -37,13 +37,32 @@ def add(
         list[Path] | None, typer.Argument(help="Recordings. Without any, the microphone.")
     ] = None,
     replace: Replace = False,
+    more: Annotated[
+        bool, typer.Option("--more", help="Add this speech to a person who is there.")
+    ] = False,
+    allow_duplicate: Annotated[
+        bool, typer.Option("--allow-duplicate", help="Take a voice that has another name too.")
+    ] = False,
     input_device: options.InputDevice = None,
     as_json: options.Json = False,
 ) -> None:
     """Add a person, from about 8 s of speech. The first one makes the gallery."""
+    from voxveil.errors import InvalidInputError
+
+    if more and replace:
+        raise InvalidInputError("--more keeps the stored voice and --replace does not. Give one.")
     with or_microphone(files, input_device) as recordings:
-        gallery.add(name, recordings, replace=replace)
-    show({"gallery": gallery.name, "added": name}, f"Added {name}.", as_json=as_json)
+        added = (
+            gallery.add_more(name, recordings, allow_duplicate=allow_duplicate)
+            if more
+            else gallery.add(name, recordings, replace=replace, allow_duplicate=allow_duplicate)
+        )
+    for note in added.notes:
+        remark(note)
+    if added.duplicate_of:
+        _remark_on_duplicate(name, added.duplicate_of)
+    text = f"Added {added.speech_seconds} s of speech to {name}." if more else f"Added {name}."
+    show({"gallery": gallery.name, "added": name, **asdict(added)}, text, as_json=as_json)
 
 
 @group.command("import")
@@ -57,14 +76,21 @@ def import_voices(
     as_json: options.Json = False,
 ) -> None:
     """Add many people. Run it again to resume. Exits with 2 if anybody was left out."""
+    from voxveil.device.gallery.duplicates import MAX_COMPARED
+
     if source.is_dir():
         from voxveil.lab.corpus import speaker_folder
 
         result = gallery.import_speakers(speaker_folder(source), replace=replace)
     else:
         result = gallery.import_embeddings(source, replace=replace)
-    for problem in result.ignored_recordings:
-        remark(f"Ignored {problem}")
+    for note in result.ignored_recordings:
+        remark(note)
+    for pair in result.duplicates:
+        _remark_on_duplicate(*pair)
+    if result.compared != "gallery":
+        where = "only within the import" if result.compared == "import" else "nowhere"
+        remark(f"Past {MAX_COMPARED:,} voices, one voice under two names is sought {where}.")
     for name, problem in result.failed.items():
         remark(f"Left out {name}: {problem}")
     text = f"Added {result.added:,}."
@@ -234,6 +260,10 @@ def revoke_token(
     """Revoke a token at once. If its device also held the key, run `rekey` next."""
     gallery.revoke_token(token_id)
     show({"revoked": True}, "Revoked.", as_json=as_json)
+
+
+def _remark_on_duplicate(name: str, other: str) -> None:
+    remark(f"{name} and {other} sound like one person, so `identify` may name neither.")
 
 
 def _remark_on_kept_keys(gallery: "Gallery", stores: list[str]) -> None:

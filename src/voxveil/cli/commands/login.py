@@ -53,6 +53,8 @@ def enroll(
             label=label,
             consent=Consent(purpose=purpose, notice=notice),
         )
+    for note in enrolment.notes:
+        remark(note)
     if enrolment.caveat:
         remark(enrolment.caveat)
     text = f"Enrolled {enrolment.name} from {enrolment.speech_seconds} s of speech."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     from voxveil.device.gallery.tracker import Tracker
     from voxveil.models.contract import SpeakerModel
     from voxveil.schemes.search.version import Version
+
+_NEAR_IDENTICAL = 0.9  # a cosine, for vectors whose model has no known threshold
 
 
 class Config:
@@ -90,7 +93,7 @@ class Config:
 
     def rule(self, calibrated: float | None, voices: int, chosen: float | None = None) -> Rule:
         """When a gallery of this size names somebody. A `chosen` threshold is used as it is."""
-        card = self.model.card
+        card = self._card
         scoring = self.scoring_for(card.identity)
         if chosen is not None:
             return scoring.rule(chosen)
@@ -105,6 +108,13 @@ class Config:
         # A server that could lower the threshold could have strangers named.
         trusted = self._device.link.server_name == EMBEDDED
         return scoring.rule(known[0] if trusted else max(known), voices)
+
+    def duplicate_threshold(self, calibrated: float | None, voices: int, *, heard: bool) -> float:
+        """The score at which two names are taken for one voice: where one would name the other."""
+        if heard or (self.recorded and self.recorded.model_identity):
+            with suppress(ModelError):
+                return self.rule(calibrated, voices).threshold
+        return _NEAR_IDENTICAL
 
     def check_vectors(self, dimension: int) -> None:
         """Refuse bare embeddings that cannot be of the gallery's model, or of the one named."""

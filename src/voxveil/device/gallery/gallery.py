@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
@@ -17,6 +17,7 @@ from voxveil.device.credentials import OWN_DATABASE
 from voxveil.device.gallery import importing
 from voxveil.device.gallery.config import Config, ConfigCache
 from voxveil.device.gallery.decision import Identification
+from voxveil.device.gallery.duplicates import check_duplicate
 from voxveil.device.gallery.embeddings import as_vectors, named_vectors, read_embeddings
 from voxveil.device.gallery.key_export import read_export, write_export
 from voxveil.device.gallery.options import GalleryOptions
@@ -24,7 +25,8 @@ from voxveil.device.gallery.record import Replica
 from voxveil.device.gallery.remote import Remote
 from voxveil.device.gallery.retry import StaleError, retried
 from voxveil.device.gallery.tracker import Tracker
-from voxveil.device.gallery.writer import OnExisting, Writer, refuse_existing
+from voxveil.device.gallery.writer import OnExisting, Writer, refuse_existing, require_extensible
+from voxveil.device.results import Addition
 from voxveil.errors import InvalidInputError, NotFoundError, UnusableAudioError
 
 if TYPE_CHECKING:
@@ -85,19 +87,41 @@ class Gallery:
         self._configs = ConfigCache(device, bearer, options, self._tracker)
         self._writer = Writer(self._remote, self._tracker, self._configs, self._device.progress)
 
-    def add(self, name: str, recordings: Recordings = None, *, replace: bool = False) -> None:
-        """Add a person from about 8 s of speech, or from the microphone."""
-        from voxveil.device.hearing import hear_all
-        from voxveil.models.enrolment import ENROLMENT_SECONDS, enrolment_probes
+    def add(
+        self,
+        name: str,
+        recordings: Recordings = None,
+        *,
+        replace: bool = False,
+        allow_duplicate: bool = False,
+    ) -> Addition:
+        """Add a person from about 8 s of speech, or from the microphone.
 
-        names, base = [clean_name(name)], self._tracker.newest_if_any()
+        A voice that is there under another name raises DuplicateVoiceError, unless it is allowed.
+        """
+        name, base = clean_name(name), self._tracker.newest_if_any()
         if base and not replace:  # before anybody has to speak
-            refuse_existing(base.holding(names))
+            refuse_existing(base.holding([name]))
         model = self._configs.load(base).model
-        template = model.template(enrolment_probes(model, hear_all(recordings, ENROLMENT_SECONDS)))
-        self._writer.add(
-            names, template[None], "replace" if replace else "refuse", heard=model.card
-        )
+        existing: OnExisting = "replace" if replace else "refuse"
+
+        def write(mean: Floats, check: Callable[[], None]) -> None:
+            self._writer.add([name], mean[None], existing, heard=model.card, check=check)
+
+        return self._add_voice(name, model, recordings, allow_duplicate, write)
+
+    def add_more(
+        self, name: str, recordings: Recordings = None, *, allow_duplicate: bool = False
+    ) -> Addition:
+        """Give a person who is there about 8 s more, which counts as much as all before it."""
+        name, base = clean_name(name), self._tracker.newest()
+        config = self._configs.load(base)
+        require_extensible(base, config, name)  # before anybody has to speak
+
+        def write(mean: Floats, check: Callable[[], None]) -> None:
+            self._writer.extend(name, mean, config.model.card, check)
+
+        return self._add_voice(name, config.model, recordings, allow_duplicate, write)
 
     def add_embeddings(
         self, names: Iterable[str], vectors: ArrayLike, *, replace: bool = False
@@ -258,6 +282,29 @@ class Gallery:
     def created(self) -> bool:
         """Whether this object made the gallery, whose key then has no copy yet."""
         return self._writer.created
+
+    def _add_voice(
+        self,
+        name: str,
+        model: SpeakerModel,
+        recordings: Recordings,
+        allow_duplicate: bool,
+        write: Callable[[Floats, Callable[[], None]], None],
+    ) -> Addition:
+        from voxveil.device.hearing import hear_voice
+
+        voice = hear_voice(model, recordings)
+        mean, other = model.template(voice.probes), None
+
+        def check() -> None:
+            nonlocal other
+            found = self._search(mean, 2, heard=model.card)
+            calibrated = found.calibrated_threshold
+            threshold = found.config.duplicate_threshold(calibrated, found.voices, heard=True)
+            other = check_duplicate(name, found.candidates, threshold, allowed=allow_duplicate)
+
+        write(mean, check)
+        return Addition(round(voice.seconds, 1), voice.notes, other)
 
     def _config(self) -> Config:
         return self._configs.load(self._tracker.cached() or self._tracker.newest_if_any())

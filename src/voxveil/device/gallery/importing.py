@@ -6,17 +6,18 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from voxveil.device.gallery import duplicates
 from voxveil.device.gallery.embeddings import clean_names
 from voxveil.errors import InvalidInputError, UnusableAudioError
 
 if TYPE_CHECKING:
     from voxveil._util.arrays import Floats
     from voxveil._util.progress import Progress
-    from voxveil.audio.speech import Speech
+    from voxveil.cards import ModelCard
     from voxveil.device.gallery.writer import OnExisting, Writer
     from voxveil.device.hearing import Audio
     from voxveil.models.contract import SpeakerModel
@@ -26,18 +27,23 @@ VECTORS_A_COMMIT = 1 << 15
 # Each commit looks through all the names, so a larger import makes larger commits, not more.
 MOST_COMMITS = 64
 SECONDS_BETWEEN_COMMITS = 5
-_AMPLE_SECONDS = 300
 _TASK = "Importing"
 
 
 @dataclass
 class Imported:
-    """`skipped` were in the gallery already. `failed` gives each name left out with the cause."""
+    """`skipped` were in the gallery already. `failed` gives each name left out with the cause.
+
+    `duplicates` are pairs of names that seem to be one voice. `compared` says among which voices
+    they were sought: the whole `gallery`, only the `import`, or `none`.
+    """
 
     added: int = 0
     skipped: int = 0
     failed: dict[str, str] = field(default_factory=dict)
     ignored_recordings: list[str] = field(default_factory=list)
+    duplicates: list[tuple[str, str]] = field(default_factory=list)
+    compared: Literal["gallery", "import", "none"] = "gallery"
 
     def count(self, offered: int, added: int) -> None:
         self.added += added
@@ -63,6 +69,7 @@ def import_vectors(
         added = writer.add(names[some], vectors[some], existing, more_to_come=to_come)
         result.count(len(names[some]), added)
     progress(_TASK, len(names), len(names))
+    _find_duplicates(result, writer, names, vectors)
     return result
 
 
@@ -79,10 +86,11 @@ def import_speakers(
     wanted = [name for name in recordings if name not in held]
     result = Imported(skipped=len(held))
     templates: dict[str, Floats] = {}
+    added_voices: dict[str, Floats] = {}
     committed = time.monotonic()
     for done, name in enumerate(wanted, 1):
         try:
-            templates[name] = _template(model, recordings[name], result.ignored_recordings)
+            templates[name] = _template(model, name, recordings[name], result.ignored_recordings)
         except (UnusableAudioError, InvalidInputError) as error:
             result.failed[name] = str(error)
         left = len(wanted) - done
@@ -92,22 +100,37 @@ def import_speakers(
                 list(templates), vectors, existing, heard=model.card, more_to_come=left
             )
             result.count(len(templates), added)
+            added_voices |= templates
             templates, committed = {}, time.monotonic()
         progress(_TASK, done, len(wanted))
+    voices = np.array(list(added_voices.values()))
+    _find_duplicates(result, writer, list(added_voices), voices, model.card)
     return result
 
 
-def _template(model: SpeakerModel, recordings: Sequence[Audio], ignored: list[str]) -> Floats:
-    """A voice from those recordings that are usable, up to as much speech as can help."""
-    from voxveil.device.hearing import hear_all
-    from voxveil.models.enrolment import ENROLMENT_SECONDS, enrolment_probes
+def _find_duplicates(
+    result: Imported,
+    writer: Writer,
+    names: list[str],
+    vectors: Floats,
+    heard: ModelCard | None = None,
+) -> None:
+    if len(names) > duplicates.MAX_COMPARED:
+        result.compared = "none"
+    elif names:
+        result.duplicates, whole = writer.duplicates_of(names, vectors, heard)
+        result.compared = "gallery" if whole else "import"
 
-    speeches: list[Speech] = []
-    for audio in [recordings] if isinstance(recordings, str | bytes | PathLike) else recordings:
-        if sum(speech.seconds for speech in speeches) >= _AMPLE_SECONDS:
-            break
-        try:
-            speeches += hear_all([audio], ENROLMENT_SECONDS)
-        except UnusableAudioError as error:
-            ignored.append(str(error))
-    return model.template(enrolment_probes(model, speeches))
+
+def _template(
+    model: SpeakerModel, name: str, recordings: Sequence[Audio], notes: list[str]
+) -> Floats:
+    from voxveil.device.hearing import collect_voice
+    from voxveil.models.enrolment import VoiceCollector
+
+    collector = VoiceCollector(model)
+    several = [recordings] if isinstance(recordings, str | bytes | PathLike) else recordings
+    try:
+        return model.template(collect_voice(collector, several).probes)
+    finally:
+        notes += [f"{name}: {note}" for note in collector.notes]

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from voxveil.cards import CAMPPLUS_THRESHOLD
 from voxveil.device.gallery.decision import Rule
+from voxveil.models.campplus.backend import CohortBackend
 from voxveil.models.contract import Backend
 from voxveil.schemes.search.contract import Terms
 from voxveil.schemes.search.cosine import cosine_terms
@@ -36,6 +38,15 @@ class CosineScoring:
     def probe(self, embedding: Floats) -> Terms:
         units = cosine_terms(embedding)
         return Terms(self.backend.probes(units.vectors), units.offsets)
+
+    def blended(self, stored: Floats, embedding: Floats) -> Terms:
+        """The template halfway between a stored one, whose mean is lost, and an embedding's."""
+        both = cosine_terms(np.vstack([stored, self.templates(embedding).vectors]))
+        middle = cosine_terms(both.vectors.sum(axis=0))
+        if not isinstance(self.backend, CohortBackend):
+            return middle
+        length = np.minimum(1, CAMPPLUS_THRESHOLD / self.backend.cohort.bar(middle.vectors))
+        return Terms(middle.vectors * length, middle.offsets)
 
     def rule(self, threshold: float, voices: int = 1) -> Rule:
         """The rule for a gallery, taking impostors' cosines to be normal after atanh."""

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence, Set
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from typing import TYPE_CHECKING, Literal, cast
 
 from voxveil.cards import CAMPPLUS
+from voxveil.device.gallery import duplicates
 from voxveil.device.gallery.remote import Remote, Upload
 from voxveil.device.gallery.retry import retried
-from voxveil.errors import ConflictError, NotFoundError
-from voxveil.schemes.search.builder import VersionBuilder, stored_entries
+from voxveil.device.gallery.scoring import CosineScoring
+from voxveil.errors import ConflictError, InvalidInputError, NotFoundError, UnusableAudioError
+from voxveil.schemes.search.builder import VersionBuilder, stored_entries, stored_terms
 
 if TYPE_CHECKING:
     from voxveil._util.arrays import Floats
     from voxveil._util.progress import Progress
     from voxveil.cards import ModelCard
-    from voxveil.device.gallery.config import ConfigCache
+    from voxveil.device.gallery.config import Config, ConfigCache
     from voxveil.device.gallery.record import Sources
     from voxveil.device.gallery.scoring import Scoring
     from voxveil.device.gallery.tracker import Tracker
@@ -50,8 +52,12 @@ class Writer:
         *,
         heard: ModelCard | None = None,
         more_to_come: int = 0,
+        check: Callable[[], None] | None = None,
     ) -> int:
-        """Add all in one commit, or none. Returns how many were written."""
+        """Add all in one commit, or none. Returns how many were written.
+
+        `check` may refuse. It runs again if another write comes first, so it misses no voice.
+        """
         with self._turn:
             base = self._tracker.newest_if_any()
             config = self._configs.load(base)
@@ -60,6 +66,8 @@ class Writer:
             held = base.holding(names) if base else set()
             if existing == "refuse":
                 refuse_existing(held)
+            if base and check:
+                check()
             replaced = held if existing == "replace" else set()
             rows = [row for row, name in enumerate(names) if replaced or name not in held]
             if rows:
@@ -73,6 +81,54 @@ class Writer:
                     sources=sources,
                 )
             return len(rows)
+
+    @retried
+    def extend(
+        self, name: str, embedding: Floats, heard: ModelCard, check: Callable[[], None]
+    ) -> None:
+        """Blend an embedding into the voice that has this name."""
+        from voxveil.models.speaker_count import stranger_score
+
+        with self._turn:
+            base = self._tracker.newest()
+            config = self._configs.load(base)
+            require_extensible(base, config, name)
+            contents, sources = config.for_adding(len(embedding), heard)
+            scoring = cast(CosineScoring, config.scoring_for(contents.model_identity))
+            stored = stored_terms(base, self._remote.part, name).vectors[0, : len(embedding)]
+            check()
+            floor = stranger_score(config.check_model(heard))
+            if floor is not None and scoring.probe(embedding).vectors[0] @ stored < floor:
+                raise UnusableAudioError(
+                    "different_speakers",
+                    f"This does not sound like {name!r}. Nothing was added. "
+                    "To start that name afresh, use --replace or replace=True.",
+                )
+            added = [([name], scoring.blended(stored, embedding))]
+            self._commit(base, base.key, contents, removed={name}, added=added, sources=sources)
+
+    @retried
+    def duplicates_of(
+        self, names: Sequence[str], vectors: Floats, heard: ModelCard | None
+    ) -> tuple[list[tuple[str, str]], bool]:
+        """The pairs that these voices make, and whether the whole gallery was looked through.
+
+        The device compares them, so what the server is asked does not depend on what is found.
+        """
+        base = self._tracker.newest()
+        config = self._configs.load(base)
+        scoring = config.scoring_for(base.manifest.contents.model_identity)
+        whole = base.voices <= duplicates.MAX_COMPARED
+        templates: Iterable[tuple[Sequence[str], Terms]] = (
+            (held.names, base.key.cipher.decode(held.rows, held.side_info))
+            for held in stored_entries(base, self._remote.part, self._progress)
+            if held.names
+        )
+        if not whole:
+            templates = _batches(names, vectors, list(range(len(names))), scoring)
+        threshold = config.duplicate_threshold(None, base.voices, heard=bool(heard))
+        probes = scoring.probe(vectors)
+        return duplicates.duplicate_pairs(names, probes, templates, threshold), whole
 
     @retried
     def remove(self, names: set[str]) -> None:
@@ -139,6 +195,16 @@ def refuse_existing(held: set[str]) -> None:
         raise ConflictError(
             f"{min(held)!r}{others} in the gallery already. Nothing was added. "
             "To overwrite, use --replace or replace=True."
+        )
+
+
+def require_extensible(base: Version, config: Config, name: str) -> None:
+    if not base.holding([name]):
+        raise NotFoundError(f"{name!r} is not in the gallery. Add them first, without --more.")
+    if config.scoring_name == "plda":
+        raise InvalidInputError(
+            "A PLDA gallery keeps only a projection of each voice, which cannot take more speech. "
+            "Give the old and the new recordings together, with --replace or replace=True."
         )
 
 

@@ -48,6 +48,10 @@ class BgvCipher:
         rows, lengths = quantise(templates.vectors)
         return rows, np.column_stack([lengths, templates.offsets])
 
+    def decode(self, rows: Integers, side_info: Floats) -> Terms:
+        lengths, offsets = side_info.T
+        return Terms(rows * (lengths[:, None] / SCALE), offsets)
+
     def encrypt(self, rows: Integers) -> bytes:
         return ring.to_wire(self._key.encrypt(Layout.with_capacity(len(rows)).block(rows)))
 

@@ -176,6 +176,13 @@ def stored_entries(
             progress("Rewriting the gallery", number + 1, len(base.pages))
 
 
+def stored_terms(base: Version, fetch: Fetch, name: str) -> Terms:
+    """One voice of a version, which must hold it. Only its block is fetched."""
+    number, page = next((at, page) for at, page in enumerate(base.pages) if name in page.names)
+    row = [page.names.index(name)]
+    return base.key.cipher.decode(_download(base, number, fetch)[1][row], page.side_info[row])
+
+
 def _download(base: Version, number: int, fetch: Fetch) -> tuple[bytes, Array]:
     block_id = base.manifest.block_ids[number]
     block = checked_part(fetch(block_id), block_id)

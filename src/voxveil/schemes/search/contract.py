@@ -47,6 +47,9 @@ class Cipher(Protocol):
     def encode(self, templates: Terms) -> tuple[Array, Floats]:
         """For each template, the row to encrypt and two finite numbers that `scores` will need."""
 
+    def decode(self, rows: Array, side_info: Floats) -> Terms:
+        """The templates that `encode` was given, perhaps rounded and padded with zeros."""
+
     def encrypt(self, rows: Array) -> bytes:
         """A block of these rows. A free row is all zeros."""
 

@@ -52,6 +52,9 @@ class AgreeCipher:
         rows = np.column_stack([templates.vectors, templates.offsets])
         return rows, np.zeros((len(rows), 2))
 
+    def decode(self, rows: Floats, side_info: Floats) -> Terms:
+        return Terms(rows[:, :-1], rows[:, -1])
+
     def encrypt(self, rows: Floats) -> bytes:
         # Free rows stay zero: masked, they would give the server a record of a known vector.
         taken = rows.any(axis=1)
