@@ -29,14 +29,18 @@ from voxveil.models.campplus.backend import PARAMETERS, Cohort, CohortBackend
 from voxveil.models.lda import unit
 from voxveil.models.loading import load_model
 
-CHANNELS, AXES, PEOPLE_A_CENTRE = 16, 64, 3
+CHANNELS, AXES, PEOPLE_A_CENTRE = 20, 64, 3
 DAMPING = 0.3
 POOLING = 0.3
 """A group of a few dozen people takes this much of its covariance from all groups."""
 SPEECH_LOST = 0.001
 
-KINDS = ["clean", *["telephone"] * 3, "wideband codec", "noise", "room", "room", "room, telephone"]
-FAMILIES = {"telephone": "line", "room, telephone": "line", "noise": "room", "room": "room"}
+KINDS = ["clean", "wideband codec", "noise", "room", "room", "room, telephone"]
+KINDS += 3 * ["telephone"] + 2 * ["steep telephone"]
+FAMILIES = {"telephone": "line", "room, telephone": "line", "steep telephone": "steep line"}
+FAMILIES |= {"noise": "room", "room": "room"}
+STEEP_WEIGHT = 0.5
+"""Steep lines move an embedding so far that they would claim all the directions."""
 SPEEDS = (0.88, 1.12, 0.94, 1.06)
 YOUNGER = 1.25
 
@@ -148,7 +152,8 @@ def fit(heard, short, sounds):
         np.array([getattr(each, name) for each in heard])
         for name in ("embedding", "clean", "group", "person")
     )
-    channels = leading(embeddings - clean, CHANNELS)
+    weights = np.where(np.char.endswith(groups, "steep line"), STEEP_WEIGHT, 1)
+    channels = leading((embeddings - clean) * weights[:, None], CHANNELS)
     voices, clean = (unit(rows - rows @ channels @ channels.T) for rows in (embeddings, clean))
     drift = (voices - clean).T @ (voices - clean)
     identity = np.eye(len(drift))
@@ -164,6 +169,7 @@ def fit(heard, short, sounds):
         channels,
         damping,
         np.array([each for rows in members for each in centres_of(voices[rows], persons[rows])]),
+        np.array([embeddings[rows].mean(axis=0) for rows in members]),
         np.array([voices[rows].mean(axis=0) for rows in members]),
         np.hstack(axes[:, :, -AXES:]),
         (variances[:, -AXES:] - rest[:, None]).ravel(),

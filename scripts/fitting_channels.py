@@ -8,7 +8,7 @@ import numpy as np
 from scipy import signal
 
 from voxveil.audio.decode import SAMPLE_RATE, blocks
-from voxveil.lab.channels import MU_LAW, Line, Room, coloured_noise, gsm
+from voxveil.lab.channels import MU_LAW, Line, Room, Transcoder, coloured_noise, gsm
 from voxveil.lab.training.augment import Codec
 
 
@@ -57,19 +57,39 @@ def recorded(path):
     return np.concatenate(list(blocks(path)))
 
 
+@dataclass(frozen=True)
+class SteepLine:
+    """Outside a band with sheer edges there is only noise, and CAM++ hears what kind it is."""
+
+    codec: Transcoder
+    band: tuple[float, float]
+    order: int | None
+    """Of a Butterworth filter at the telephone's rate, or None for a wall."""
+    hiss_db: float
+
+    def __call__(self, samples, rng):
+        narrow = signal.resample_poly(samples, 1, 2)
+        if self.order:
+            band = signal.butter(self.order, self.band, "bandpass", fs=8000, output="sos")
+            narrow = signal.sosfilt(band, narrow)
+        else:
+            hertz, (low, high) = np.fft.rfftfreq(len(narrow), 1 / 8000), self.band
+            narrow = np.fft.irfft(np.fft.rfft(narrow) * ((low < hertz) & (hertz < high)))
+        narrow += rng.normal(0, narrow.std() * 10 ** (-self.hiss_db / 20), len(narrow))
+        return self.codec(signal.resample_poly(narrow, 2, 1))
+
+
 def random_line(rng):
-    band = (
-        rng.choice([rng.uniform(30, 250), 300, 300]),
-        rng.choice([3400, rng.uniform(3000, 3990)]),
-    )
-    return Line(NARROW_CODECS[rng.integers(len(NARROW_CODECS))], band, rng.integers(2, 11))
+    low = rng.choice([rng.uniform(30, 250), 300, 300])
+    band = low, rng.choice([3400, rng.uniform(3000, 3990)])
+    return Line(NARROW_CODECS[rng.integers(len(NARROW_CODECS))], band, rng.integers(1, 11))
 
 
 def random_steep_line(rng):
-    """Outside a band with sheer edges there is only the codec's noise, which CAM++ hears."""
     band = rng.choice([300, rng.uniform(150, 400)]), rng.choice([3400, rng.uniform(3100, 3800)])
     codec = rng.choice([MU_LAW, NARROW_CODECS[rng.integers(len(NARROW_CODECS))]])
-    return Line(codec, band, rng.integers(12, 49))
+    order = rng.choice([4, 6, 8, 12, 24, None, None])
+    return SteepLine(codec, band, order, rng.choice([rng.uniform(25, 45), 80, 80]))
 
 
 def random_wide_line(rng):

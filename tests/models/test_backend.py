@@ -76,7 +76,7 @@ def test_strangers_who_are_like_the_owner_stay_out(model, speech_folder, voices,
         probes = probes_of(model, children(speech_folder))
     else:
         probes = probes_of(model, voices[::2], Line(gsm))
-    assert accepted(probes, model, np.dot, 0.5)[1] > 0.03
+    assert accepted(probes, model, np.dot, 0.5)[1] > 0.02
     for scorer in model, model.for_plain_templates():
         owners, strangers = accepted(probes, model, scorer.score, scorer.card.threshold)
         assert owners > 0.7

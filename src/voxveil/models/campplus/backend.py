@@ -21,12 +21,14 @@ from voxveil.models.contract import Backend
 PARAMETERS = Path(__file__).with_name("backend.npz")
 
 _GROUP_SHARPNESS, _NEIGHBOUR_SHARPNESS = 40, 35
-_LEAN = 0.4
+_LEAN = 0.35
 _WHITENING = 58
 _SPREADS = 3.8
 """How many standard deviations the threshold lies above the mean score of any group."""
-_TELEPHONE_SHARE = 0.78
+_TELEPHONE_SHARE = 0.8
 """About this much of an embedding's length is left once a telephone line is projected out."""
+_LEAST_SHARE = 0.68
+"""With less than this left, more of what remains is the channel's than the cohort knows."""
 _PLAIN_CHANNEL_SHARE, _PLAIN_BAR = 0.3, 0.58
 
 
@@ -40,6 +42,8 @@ class Cohort:
     """Scales down the directions in which they move it less."""
     centres: Floats
     """Each is the mean of three people who sound alike."""
+    raw_means: Floats
+    """Each group's mean with its channel left in, by which an embedding finds its group."""
     means: Floats
     axes: Floats
     """The leading directions of each group's covariance, as columns, one group after another."""
@@ -54,13 +58,13 @@ class Cohort:
     def compensated(self, embeddings: Floats) -> Floats:
         return embeddings - embeddings @ self.channels @ self.channels.T
 
-    def leaning_away(self, voices: Floats) -> Floats:
-        """Each unit voice, less what it has in common with its neighbours and its group."""
-        centres = self.centres
+    def leaning_away(self, embeddings: Floats) -> Floats:
+        """Each voice as a unit vector, less what it shares with its neighbours and its group."""
+        voices, centres = _unit(self.compensated(embeddings)), self.centres
         nearness = voices @ centres.T / np.linalg.norm(centres, axis=1)
         neighbours = _softmax(_NEIGHBOUR_SHARPNESS * nearness) @ centres
         own = (voices - _LEAN * neighbours) @ self.channel_damping
-        fit = voices @ self.means.T - np.vecdot(self.means, self.means) / 2
+        fit = embeddings @ self.raw_means.T - np.vecdot(self.raw_means, self.raw_means) / 2
         groups = _softmax(_GROUP_SHARPNESS * fit) @ self._axes_of_group
         variance = self.excess + self.rest @ self._axes_of_group
         damping = _WHITENING * self.excess / (1 + _WHITENING * variance)
@@ -89,8 +93,9 @@ class CohortBackend(Backend):
 
     def templates(self, embeddings: Floats) -> Floats:
         """A template in a crowded place is shortened, which asks more of it at one threshold."""
-        directions = self.cohort.leaning_away(_unit(self.cohort.compensated(embeddings)))
-        return _shortened(directions, CAMPPLUS_THRESHOLD / self.cohort.bar(directions))
+        directions = self.cohort.leaning_away(embeddings)
+        templates = _shortened(directions, CAMPPLUS_THRESHOLD / self.cohort.bar(directions))
+        return _shortened(templates, _lengths(self.cohort.compensated(embeddings)) / _LEAST_SHARE)
 
     def probes(self, embeddings: Floats) -> Floats:
         """A clear recording is shortened, which guards the groups that the cohort lacks.
@@ -135,9 +140,9 @@ def _lengths(rows: Floats) -> Floats:
     return lengths
 
 
-def _shortened(units: Floats, lengths: Floats) -> Floats:
-    rows: Floats = units * np.minimum(1, lengths)
-    return rows
+def _shortened(rows: Floats, factors: Floats) -> Floats:
+    shorter: Floats = rows * np.minimum(1, factors)
+    return shorter
 
 
 def _unit(rows: Floats) -> Floats:
