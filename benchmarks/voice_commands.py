@@ -18,7 +18,7 @@ from voxveil import Client
 from voxveil.audio.speech import Speech, read_speech
 from voxveil.errors import UnusableAudioError
 from voxveil.lab.corpus import session_of
-from voxveil.lab.sessions import largest_and_rest
+from voxveil.lab.inputs.sessions import largest_and_rest
 from voxveil.wyoming.command import MIN_SPEECH_SECONDS
 from voxveil.wyoming.household import Household
 

@@ -19,13 +19,13 @@ from support.servers import ServerProcess
 from voxveil import Client
 from voxveil.audio.decode import SAMPLE_RATE
 from voxveil.audio.speech import read_speech
-from voxveil.features.fmpm import Fused
-from voxveil.features.pncc import pncc
 from voxveil.lab.corpus import speaker_folder
-from voxveil.lab.training.fmpm import Recipe, train_fmpm
 from voxveil.lab.training.settings import Settings
-from voxveil.models.optimisers import Budget
-from voxveil.schemes.research.caes import cipher
+from voxveil.research.fmpm_caes.caes import cipher
+from voxveil.research.fmpm_caes.features.fused import Fused
+from voxveil.research.fmpm_caes.features.pncc import pncc
+from voxveil.research.fmpm_caes.optimisers import Budget
+from voxveil.research.fmpm_caes.training import Recipe, train_fmpm
 
 MESSAGE_BYTES = 57_600
 

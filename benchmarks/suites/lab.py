@@ -18,8 +18,8 @@ from voxveil._util.cores import cores
 from voxveil.lab.acquisition import Acquirer
 from voxveil.lab.corpus import speaker_folder
 from voxveil.lab.evaluation import Settings, evaluate
+from voxveil.lab.evaluation.protected import measure_protected
 from voxveil.lab.inputs.catalogue import Catalogue
-from voxveil.lab.protected import measure_protected
 from voxveil.lab.registry import lab_scheme
 from voxveil.lab.study import Bench
 from voxveil.models.loading import load_model

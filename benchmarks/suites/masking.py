@@ -14,11 +14,12 @@ from support.environment import run_voxveil
 from support.servers import ServerProcess
 from voxveil import Client
 from voxveil.audio.speech import read_speech
-from voxveil.lab.schemes.paillier_gmm import PAILLIER_GMM
 from voxveil.models.gmm import fit_gmm
 from voxveil.models.loading import load_model
-from voxveil.schemes.research import agree, hesr, masked_gmm
-from voxveil.schemes.research.paillier import key_pair
+from voxveil.research import agree, masked_gmm
+from voxveil.research.baselines import hesr
+from voxveil.research.baselines.lab.paillier_gmm import PAILLIER_GMM
+from voxveil.research.baselines.paillier import key_pair
 from voxveil.schemes.search.cosine import cosine_terms
 from voxveil.schemes.search.local import LocalSearch
 

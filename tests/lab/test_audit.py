@@ -5,19 +5,19 @@ import pytest
 from scipy.stats import norm
 
 from support.corpora import bench, evaluated, made_up, run_json, save
-from voxveil.lab.audit import Auditor
 from voxveil.lab.contract import TOPICS, Check, Comparison
 from voxveil.lab.evaluation import Settings
+from voxveil.lab.evaluation.protected import measure_protected
 from voxveil.lab.inputs.catalogue import Catalogue
 from voxveil.lab.leaks.acceptance import acceptance_check
+from voxveil.lab.leaks.audit import Auditor
 from voxveil.lab.leaks.chosen_probes import chosen_probe_scores
 from voxveil.lab.leaks.linking import unlinkability, view_linking_check
 from voxveil.lab.leaks.recovery import learned_recovery_check, recovery, recovery_check
-from voxveil.lab.protected import measure_protected
 from voxveil.lab.registry import BUILT_IN, lab_scheme
+from voxveil.lab.report.tables import audit_table
 from voxveil.lab.scoring import ReadyEmbeddings, unknown_card
 from voxveil.lab.study import Bench, run_study
-from voxveil.lab.tables import audit_table
 from voxveil.models.lda import unit
 from voxveil.schemes.login.prover import Masks
 from voxveil.schemes.login.verifier import CosineVerifier

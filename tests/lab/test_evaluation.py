@@ -13,8 +13,8 @@ from voxveil.lab.acquisition import Acquirer
 from voxveil.lab.evaluation import evaluate
 from voxveil.lab.inputs.catalogue import Catalogue
 from voxveil.lab.metrics import eer
-from voxveil.lab.outputs import write_scores
 from voxveil.lab.registry import lab_scheme
+from voxveil.lab.report.outputs import write_scores
 from voxveil.lab.scoring import ReadyEmbeddings
 
 VECTORS = made_up(noise=2.0)

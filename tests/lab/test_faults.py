@@ -18,12 +18,12 @@ from support.voices import echo_client
 from voxveil.cards import CAMPPLUS
 from voxveil.errors import InvalidInputError, StorageError
 from voxveil.lab.acquisition import Acquirer
-from voxveil.lab.cache import load_probe, save_probe
+from voxveil.lab.acquisition.cache import load_probe, save_probe
 from voxveil.lab.calibration import calibrate
 from voxveil.lab.evaluation import Settings, evaluate
 from voxveil.lab.inputs.catalogue import Catalogue
 from voxveil.lab.inputs.recording import Recording
-from voxveil.lab.outputs import check_outputs, write_scores
+from voxveil.lab.report.outputs import check_outputs, write_scores
 from voxveil.lab.report.page import write_report
 from voxveil.lab.study import Bench, run_study
 

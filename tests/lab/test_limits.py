@@ -6,7 +6,6 @@ import pytest
 from support.caps import capped
 from support.corpora import bench, made_up, run_json, save
 from voxveil.errors import InvalidInputError, TooLargeError
-from voxveil.lab.audit import MAX_SPEAKERS, Auditor
 from voxveil.lab.calibration import MIN_FAR, calibrate
 from voxveil.lab.corpus import MAX_DEPTH, recordings_under
 from voxveil.lab.inputs import embeddings, recording, trial_list
@@ -15,6 +14,7 @@ from voxveil.lab.inputs.groups import MAX_GROUPS, read_groups
 from voxveil.lab.inputs.kaldi import read_utt2spk
 from voxveil.lab.inputs.lists import MAX_LINE
 from voxveil.lab.inputs.trial_list import read_trial_list
+from voxveil.lab.leaks.audit import MAX_SPEAKERS, Auditor
 
 
 def holds_up_to(limit, attempt, error=TooLargeError):

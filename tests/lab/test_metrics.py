@@ -9,7 +9,7 @@ from sklearn.isotonic import IsotonicRegression
 from sklearn.metrics import log_loss, roc_curve
 
 from voxveil.errors import InvalidInputError
-from voxveil.lab.cllr import cllr, min_cllr
+from voxveil.lab.evaluation.cllr import cllr, min_cllr
 from voxveil.lab.metrics import Scores, eer, min_dcf, rates, safe_threshold, threshold_for_far
 
 TARGETS, IMPOSTORS = [0.9, 0.8, 0.7, 0.3], [0.1, 0.2, 0.4, 0.75]

@@ -13,7 +13,7 @@ from support.corpora import bench, copy_speakers, evaluated, run_json
 from support.environment import run_voxveil
 from voxveil.cards import CAMPPLUS
 from voxveil.lab.acquisition import Acquirer
-from voxveil.lab.cache import load_probe
+from voxveil.lab.acquisition.cache import load_probe
 from voxveil.lab.evaluation import evaluate
 
 pytestmark = pytest.mark.usefixtures("model_folder")

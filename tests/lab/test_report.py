@@ -11,8 +11,8 @@ from playwright.sync_api import sync_playwright
 
 from support.corpora import bench, made_up, run_json, save
 from support.environment import require
-from voxveil.lab.audit import Auditor
 from voxveil.lab.contract import Check
+from voxveil.lab.leaks.audit import Auditor
 from voxveil.lab.registry import lab_scheme
 from voxveil.lab.report.advice import advice
 

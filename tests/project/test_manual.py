@@ -77,8 +77,8 @@ def test_the_benchmark_command_prints_a_table_and_json(tmp_path):
 
 def every_command(command, words=("voxveil",)):
     yield words, command
-    for name, subcommand in getattr(command, "commands", {}).items():
-        yield from every_command(subcommand, (*words, name))
+    for name in command.list_commands(None) if hasattr(command, "commands") else ():
+        yield from every_command(command.get_command(None, name), (*words, name))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -171,6 +171,6 @@ gallery = Client().gallery()
 gallery.add_embeddings(["a"], [[1.0]])
 for _ in range(3):
     gallery.search([1.0])
-assert not {"numba", "ray", "scipy", "onnxruntime", "voxveil.schemes.research"} & set(sys.modules)
+assert not {"numba", "ray", "scipy", "onnxruntime", "voxveil.research"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

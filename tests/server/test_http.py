@@ -236,7 +236,7 @@ def test_the_server_imports_no_audio_or_model_code():
         "voxveil.audio",
         "voxveil.features",
         "voxveil.models",
-        "voxveil.schemes.research",
+        "voxveil.research",
     )
     assert [name for name in loaded if name in banned] == []
 

@@ -4,10 +4,10 @@ import numpy as np
 
 from voxveil.cards import ModelCard
 from voxveil.modelfile import ModelFile, weights_label
-from voxveil.models.dnn import Network, parameter_count
-from voxveil.models.fmpm import FmpmModel, Selection
-from voxveil.models.fmpm_classifiers import FRONT_END, DnnClassifier, GmmClassifier
 from voxveil.models.gmm import fit_gmm
+from voxveil.research.fmpm_caes.classifiers import FRONT_END, DnnClassifier, GmmClassifier
+from voxveil.research.fmpm_caes.dnn import Network, parameter_count
+from voxveil.research.fmpm_caes.model import FmpmModel, Selection
 
 COLUMNS = 12
 THRESHOLD = 1

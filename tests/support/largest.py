@@ -13,12 +13,18 @@ from voxveil.cards import ModelCard
 from voxveil.errors import InvalidInputError, ProtocolError, TooLargeError
 from voxveil.modelfile import ModelFile
 from voxveil.models.channel_penalty import ChannelPenalty
-from voxveil.models.dnn import Network, parameter_count
-from voxveil.models.fmpm import FmpmModel, Selection
-from voxveil.models.fmpm_classifiers import COLUMNS, FRONT_END, MAX_LAYERS, MAX_WIDTH, DnnClassifier
 from voxveil.models.gmm import MAX_COMPONENTS
+from voxveil.research.fmpm_caes.caes.link import MAX_ENROLMENT_FRAMES, MAX_LOGIN_FRAMES
+from voxveil.research.fmpm_caes.classifiers import (
+    COLUMNS,
+    FRONT_END,
+    MAX_LAYERS,
+    MAX_WIDTH,
+    DnnClassifier,
+)
+from voxveil.research.fmpm_caes.dnn import Network, parameter_count
+from voxveil.research.fmpm_caes.model import FmpmModel, Selection
 from voxveil.schemes.registry import login_scheme, search_scheme
-from voxveil.schemes.research.caes.link import MAX_ENROLMENT_FRAMES, MAX_LOGIN_FRAMES
 from voxveil.schemes.search.contract import Terms
 
 RNG = np.random.default_rng(0)

@@ -40,8 +40,8 @@ from voxveil.server.callers import EMBEDDED_CALLER
 from voxveil.server.core import Server
 
 MODELS = [
-    *sorted(ROOT.glob("tests/training/samples/*.npz")),
-    *sorted(ROOT.glob("tests/fmpm/samples/*.npz")),
+    *sorted(ROOT.glob("tests/models/samples/*.npz")),
+    *sorted(ROOT.glob("tests/research/fmpm_caes/samples/*.npz")),
 ]
 
 

@@ -12,10 +12,12 @@ import typer
 
 from voxveil.cli import commands
 from voxveil.cli.output import remark, show
+from voxveil.cli.research_commands import MainGroup
 from voxveil.errors import StorageError, TooLargeError, UnusableAudioError, VoxveilError
 
 # Typer's own tracebacks can show local variables, which here hold secrets.
 app = typer.Typer(
+    cls=MainGroup,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,

@@ -22,10 +22,9 @@ from voxveil.errors import (
 )
 from voxveil.models.contract import SpeakerModel
 from voxveil.models.enrolment import ENROLMENT_SECONDS
+from voxveil.schemes.contract import LoginScheme
 from voxveil.schemes.envelope import ID_BYTES, Replacement
 from voxveil.schemes.registry import login_scheme
-
-_DEFAULT_MODEL_OF_KIND = {"gmm": "gmm", "fmpm": "fmpm"}
 
 
 def enrol(
@@ -42,9 +41,10 @@ def enrol(
 ) -> Enrolment:
     link, scheme = device.link, login_scheme(scheme_name)
     wallet = device.wallet(name, ticket)
-    wanted_model = wanted_model or _DEFAULT_MODEL_OF_KIND.get(scheme.model_kind)
+    if scheme.model_kind != "embedding":
+        wanted_model = wanted_model or scheme.model_kind  # any other kind names its default model
     source = device.models.source_of(wanted_model, ticket)
-    model = _load(device, source)
+    model = _load(device, source, scheme)
     if model.card.kind != scheme.model_kind:
         raise ModelError(
             f"{scheme.name} needs a model of the kind {scheme.model_kind}, which {source} is not."
@@ -90,15 +90,15 @@ def enrol(
     )
 
 
-def _load(device: Device, source: str) -> SpeakerModel:
+def _load(device: Device, source: str, scheme: LoginScheme) -> SpeakerModel:
     try:
         return device.models.load(source)
     except ModelUnavailableError:
-        if source != "fmpm":
+        if source != scheme.model_kind:
             raise
         raise ModelUnavailableError(
-            "caes needs a model trained on your own speech. Make one with "
-            "`voxveil train fmpm FOLDER --out fmpm.npz`, and name it with --model."
+            f"{scheme.name} needs a model trained on your own speech. Make one with "
+            f"`voxveil train {source} FOLDER --out {source}.npz`, and name it with --model."
         ) from None
 
 

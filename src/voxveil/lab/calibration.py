@@ -10,12 +10,12 @@ import numpy as np
 from voxveil._util.arrays import Floats
 from voxveil.errors import InvalidInputError, StorageError, UnavailableError
 from voxveil.lab.acquisition import Acquirer, Failure
+from voxveil.lab.acquisition.speakers import sample_speakers
 from voxveil.lab.evaluation import trial_budget
 from voxveil.lab.inputs.catalogue import Catalogue
 from voxveil.lab.leaks.chosen_probes import TRIES, chosen_probe_scores
 from voxveil.lab.metrics import check_rate, pairs_to_measure, safe_threshold
 from voxveil.lab.scoring import scorer_for, unknown_card
-from voxveil.lab.speakers import sample_speakers
 from voxveil.lab.trials import Side, spread
 from voxveil.models.contract import SpeakerModel
 

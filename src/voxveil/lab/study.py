@@ -13,11 +13,11 @@ from voxveil._util.progress import Progress, no_progress
 from voxveil.cards import DEFAULT_MODEL, HUB_CARDS, ModelCard
 from voxveil.errors import ModelError, VoxveilError
 from voxveil.lab.acquisition import Acquirer
-from voxveil.lab.audit import Audit, Auditor, check_fit, fits
 from voxveil.lab.contract import Scheme
 from voxveil.lab.evaluation import Evaluation, Settings, evaluate
+from voxveil.lab.evaluation.protected import Protected, measure_protected
 from voxveil.lab.inputs.catalogue import Catalogue
-from voxveil.lab.protected import Protected, measure_protected
+from voxveil.lab.leaks.audit import Audit, Auditor, check_fit, fits
 from voxveil.lab.registry import lab_scheme, scheme_locations
 from voxveil.lab.scoring import ReadyEmbeddings, unknown_card
 from voxveil.models.contract import SpeakerModel

@@ -3,9 +3,9 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from pkgutil import resolve_name
 
 from voxveil._util.progress import Progress, no_progress
+from voxveil._util.registries import load_entry
 from voxveil._util.settings import PathLike, path_setting
 from voxveil.cards import DEFAULT_MODEL, HUB_CARDS, ModelCard
 from voxveil.errors import ModelError, ModelUnavailableError
@@ -19,7 +19,7 @@ _ZIP_MAGIC = b"PK"
 _TRAINED_KINDS = {
     "embedding": "voxveil.models.ivector:IvectorModel",
     "gmm": "voxveil.models.gmm_ubm:GmmUbm",
-    "fmpm": "voxveil.models.fmpm:FmpmModel",
+    "fmpm": "voxveil.research.fmpm_caes.model:FmpmModel",
 }
 
 
@@ -48,7 +48,8 @@ def load_model(
 
 def from_model_file(file: ModelFile) -> SpeakerModel:
     """The model whose card and arrays these are."""
-    model: SpeakerModel = resolve_name(_TRAINED_KINDS[file.card.kind])(file)
+    kind = file.card.kind
+    model: SpeakerModel = load_entry(kind, _TRAINED_KINDS[kind])(file)
     return model
 
 

@@ -1,9 +1,9 @@
 """Schemes by name. A research scheme's code is imported only when it is named."""
 
 from functools import cache
-from pkgutil import resolve_name
 from typing import cast
 
+from voxveil._util.registries import load_entry
 from voxveil.errors import InvalidInputError
 from voxveil.schemes.contract import LoginScheme
 from voxveil.schemes.search.contract import SearchScheme
@@ -13,16 +13,16 @@ DEFAULT_SEARCH_SCHEME = "bgv"
 
 LOGIN_SCHEMES = {
     DEFAULT_LOGIN_SCHEME: "voxveil.schemes.login.scheme:ZK_COSINE",
-    "masked-gmm": "voxveil.schemes.research.masked_gmm:REPAIRED",
-    "masked-gmm-published": "voxveil.schemes.research.masked_gmm:PUBLISHED",
-    "masked-gmm-spoc": "voxveil.schemes.research.masked_gmm:SPOC",
-    "caes": "voxveil.schemes.research.caes:REPAIRED",
-    "caes-published": "voxveil.schemes.research.caes:PUBLISHED",
+    "masked-gmm": "voxveil.research.masked_gmm:REPAIRED",
+    "masked-gmm-published": "voxveil.research.masked_gmm:PUBLISHED",
+    "masked-gmm-spoc": "voxveil.research.masked_gmm:SPOC",
+    "caes": "voxveil.research.fmpm_caes.caes:REPAIRED",
+    "caes-published": "voxveil.research.fmpm_caes.caes:PUBLISHED",
 }
 SEARCH_SCHEMES = {
     DEFAULT_SEARCH_SCHEME: "voxveil.schemes.search.bgv:BGV",
-    "agree": "voxveil.schemes.research.agree:REPAIRED",
-    "agree-published": "voxveil.schemes.research.agree:PUBLISHED",
+    "agree": "voxveil.research.agree:REPAIRED",
+    "agree-published": "voxveil.research.agree:PUBLISHED",
 }
 DEFAULT_SCHEMES = (DEFAULT_LOGIN_SCHEME, DEFAULT_SEARCH_SCHEME)
 RESEARCH_SCHEMES = tuple(
@@ -44,4 +44,4 @@ def _look_up(name: str, job: str, schemes: dict[str, str]) -> object:
     if name not in schemes:
         choices = ", ".join(schemes)
         raise InvalidInputError(f"{name!r} is not a {job} scheme. Choose from: {choices}.")
-    return resolve_name(schemes[name])
+    return load_entry(name, schemes[name])

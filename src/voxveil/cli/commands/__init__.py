@@ -6,5 +6,5 @@ They import the library inside their functions, so that `--help` stays quick.
 # In the order that the help lists them.
 MODULES = (
     "demo", "login", "users", "identify", "gallery", "wyoming", "serve", "keys", "models",
-    "evaluate", "calibrate", "audit", "train", "reproduce",
+    "evaluate", "calibrate", "audit", "train",
 )  # fmt: skip

@@ -27,11 +27,11 @@ def audit(
     as_json: Json = False,
 ) -> None:
     """Measure what a scheme gives away, on credentials made for the purpose."""
-    from voxveil.lab.audit import CAVEAT, Auditor
-    from voxveil.lab.outputs import check_outputs
+    from voxveil.lab.leaks.audit import CAVEAT, Auditor
     from voxveil.lab.registry import lab_scheme
+    from voxveil.lab.report.outputs import check_outputs
+    from voxveil.lab.report.tables import audit_table
     from voxveil.lab.study import Bench
-    from voxveil.lab.tables import audit_table
 
     if report:
         from voxveil.lab.report.page import write_audit_report

@@ -60,7 +60,7 @@ def calibrate(
 
 
 def _text(result: Calibration, dry_run: bool) -> str:
-    from voxveil.lab.tables import percent
+    from voxveil.lab.report.tables import percent
 
     lines = [
         f"Threshold {result.threshold:g} for {result.model} ({result.identity}), to keep false "

@@ -68,7 +68,7 @@ def evaluate(
 ) -> None:
     """Measure accuracy on your own speech, and what protection costs."""
     from voxveil.lab.evaluation import Settings
-    from voxveil.lab.outputs import check_outputs, write_scores
+    from voxveil.lab.report.outputs import check_outputs, write_scores
     from voxveil.lab.study import Bench, run_study
 
     if report:
@@ -120,8 +120,8 @@ def _sample_size(sample: str | None) -> int | None:
 
 
 def _text(study: Study) -> str:
-    from voxveil.lab import tables
-    from voxveil.lab.audit import CAVEAT
+    from voxveil.lab.leaks.audit import CAVEAT
+    from voxveil.lab.report import tables
 
     parts = []
     for evaluation in study.evaluations:

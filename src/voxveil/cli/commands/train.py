@@ -6,12 +6,13 @@ from collections.abc import Callable
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar, cast
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from typer import Argument, Option, Typer
 
 from voxveil.cli.options import Json, Model, Models
 from voxveil.cli.output import progress_bars, remark, show
+from voxveil.cli.research_commands import TrainGroup
 
 if TYPE_CHECKING:
     from voxveil.lab.training.settings import Settings, Trained
@@ -19,7 +20,9 @@ if TYPE_CHECKING:
 Result = TypeVar("Result", bound="Trained")
 
 commands = Typer()
-train = Typer(no_args_is_help=True, help="Train a speaker model on a folder of speech.")
+train = Typer(
+    cls=TrainGroup, no_args_is_help=True, help="Train a speaker model on a folder of speech."
+)
 commands.add_typer(train, name="train")
 
 Folder = Annotated[Path, Argument(help="Speech, with one subfolder a speaker.")]
@@ -66,7 +69,9 @@ def gmm(
         enrolment=enrolment.value,
         augment=augment,
     )
-    _show(_run(trainer, folder, out, Settings(out.stem, notes, far, seed)), out, as_json)
+    show_trained(
+        train_and_save(trainer, folder, out, Settings(out.stem, notes, far, seed)), out, as_json
+    )
 
 
 @train.command()
@@ -88,7 +93,9 @@ def ivector(
     from voxveil.lab.training.settings import Settings
 
     trainer = partial(train_ivector, components=components, rank=rank, augment=augment)
-    _show(_run(trainer, folder, out, Settings(out.stem, notes, far, seed)), out, as_json)
+    show_trained(
+        train_and_save(trainer, folder, out, Settings(out.stem, notes, far, seed)), out, as_json
+    )
 
 
 @train.command()
@@ -112,48 +119,14 @@ def plda(
     with progress_bars() as progress:
         embedder = load_model(model or DEFAULT_MODEL, folder=models, progress=progress)
     trainer = partial(train_plda, model=embedder, augment=augment)
-    _show(_run(trainer, folder, out, Settings(out.stem, notes, far, seed)), out, as_json)
+    show_trained(
+        train_and_save(trainer, folder, out, Settings(out.stem, notes, far, seed)), out, as_json
+    )
 
 
-@train.command()
-def fmpm(
-    folder: Folder,
-    out: Out,
-    optimiser: Annotated[str, Option(help="eeho, eeho-published, mgwo or random.")] = "eeho",
-    classifier: Annotated[str, Option(help="dnn or gmm.")] = "dnn",
-    loss: Annotated[str, Option(help="The DNN's: cross-entropy or squared.")] = "cross-entropy",
-    generations: Annotated[int, Option(help="How long to search.")] = 20,
-    population: Annotated[int, Option(help="Candidates in a generation, in sixes.")] = 30,
-    watermark: Annotated[Path | None, Option(help="A picture for caes to mark with.")] = None,
-    far: Far = 0.01,
-    notes: Notes = "",
-    seed: Seed = 0,
-    as_json: Json = False,
-) -> None:
-    """Search for an FMPM model, for the caes scheme. Run it again to resume a stopped search."""
-    from voxveil.lab.training.fmpm import Recipe, train_fmpm
-    from voxveil.lab.training.fmpm.design import ClassifierKind
-    from voxveil.lab.training.settings import Settings
-    from voxveil.models.dnn import Loss
-    from voxveil.models.optimisers import Budget
-
-    budget, checkpoint = Budget(generations, population), Path(f"{out}.checkpoint")
-    recipe = Recipe(optimiser, cast(ClassifierKind, classifier), cast(Loss, loss), budget)
-    trainer = partial(train_fmpm, recipe=recipe, watermark=watermark, checkpoint=checkpoint)
-    try:
-        trained = _run(trainer, folder, out, Settings(out.stem, notes, far, seed))
-    except KeyboardInterrupt:
-        remark("Stopped. Run the same command again to go on with the search.")
-        raise
-    checkpoint.unlink(missing_ok=True)
-    found = trained.found
-    remark(f"The search chose {found.design}.")
-    remark(f"Its validation cost went from {found.curve[0]:.4f} to {found.curve[-1]:.4f}.")
-    curves = {"curve": found.curve, "weights_curve": found.weights_curve}
-    _show(trained, out, as_json, design=str(found.design), **curves)
-
-
-def _run(trainer: Callable[..., Result], folder: Path, out: Path, settings: Settings) -> Result:
+def train_and_save(
+    trainer: Callable[..., Result], folder: Path, out: Path, settings: Settings
+) -> Result:
     from voxveil._util.files import write_private
     from voxveil.lab.corpus import speaker_folder
     from voxveil.lab.training.output import check_model_output
@@ -166,7 +139,7 @@ def _run(trainer: Callable[..., Result], folder: Path, out: Path, settings: Sett
     return trained
 
 
-def _show(trained: Trained, out: Path, as_json: bool, **more: object) -> None:
+def show_trained(trained: Trained, out: Path, as_json: bool, **more: object) -> None:
     for path, reason in trained.unusable.items():
         remark(f"Left out {path}: {reason}")
     card, rates = trained.file.card, trained.file.card.measures

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from voxveil.lab.audit import Audit
 from voxveil.lab.contract import TOPICS, Topic
+from voxveil.lab.leaks.audit import Audit
 from voxveil.lab.registry import BUILT_IN
 
 

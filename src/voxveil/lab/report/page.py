@@ -7,11 +7,11 @@ from pathlib import Path
 
 from voxveil._util.extras import needs_extra
 from voxveil._util.files import write_private
-from voxveil.lab import tables
-from voxveil.lab.audit import CAVEAT, Audit
 from voxveil.lab.contract import TOPICS
-from voxveil.lab.outputs import followed
+from voxveil.lab.leaks.audit import CAVEAT, Audit
+from voxveil.lab.report import tables
 from voxveil.lab.report.advice import advice
+from voxveil.lab.report.outputs import followed
 from voxveil.lab.report.plots import det_curves, histogram
 from voxveil.lab.study import Study
 

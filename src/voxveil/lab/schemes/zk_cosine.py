@@ -14,7 +14,7 @@ from voxveil.lab.contract import Check, Comparison, Matcher, Scheme, Voices
 from voxveil.lab.leaks.acceptance import acceptance_check
 from voxveil.lab.leaks.linking import view_linking_check
 from voxveil.lab.leaks.recovery import learned_recovery_check, recovery_check
-from voxveil.lab.logins import Account, Transcript
+from voxveil.lab.schemes.logins import Account, Transcript
 from voxveil.models.contract import SpeakerModel
 from voxveil.schemes.login import group, scheme
 from voxveil.schemes.login.keys import Keys

@@ -1,0 +1,1 @@
+"""Older schemes that the published methods compare themselves with. Only the lab runs them."""

@@ -1,0 +1,1 @@
+"""The baselines as `evaluate` and `audit` see them."""

@@ -1,0 +1,1 @@
+"""FMPM features, elephant herding and chaotic AES (Sreedharan and Eswaran, 2021)."""

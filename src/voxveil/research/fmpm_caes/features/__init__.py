@@ -1,0 +1,1 @@
+"""The four features that FMPM sets side by side."""
