@@ -48,6 +48,14 @@ HUB_FILES = {
         "7bb2f06e9df17cdf1ef14ee8a15ab08ed28e8d0ef5054ee135741560df2ec068",
     ),
 }
+PROMPT_ENCODER = "moonshine"
+"""Not a speaker model, but the part of a recogniser on which the spoken prompt's check rests."""
+PROMPT_ENCODER_FILE = HubFile(
+    "onnx-community/moonshine-tiny-ONNX",
+    "a6da1241cd305dcd64eab1edbd615f2bb9aabb95",
+    "onnx/encoder_model_quantized.onnx",
+    "c6fc4b7bc5af75c0591fd157a1f3829b533d18e9769a888fd95a62e470dd4f4a",
+)
 
 
 def cache_folder() -> Path:
@@ -70,7 +78,7 @@ def file_digest(path: Path) -> str:
 
 def fetch(name: str, progress: Progress = no_progress) -> Path:
     """The model's file, which is downloaded unless a sound copy is here."""
-    path, pinned = downloaded_path(name), HUB_FILES[name].sha256
+    path, pinned = downloaded_path(name), _pinned(name).sha256
     if os.access(path, os.R_OK) and file_digest(path) == pinned:
         return path
     if os.environ.get("HF_HUB_OFFLINE", "").lower() in {"1", "on", "true", "yes"}:
@@ -90,10 +98,14 @@ def fetch(name: str, progress: Progress = no_progress) -> Path:
     return path
 
 
+def _pinned(name: str) -> HubFile:
+    return PROMPT_ENCODER_FILE if name == PROMPT_ENCODER else HUB_FILES[name]
+
+
 def _download(name: str, progress: Progress) -> Iterator[bytes]:
     import httpx
 
-    url = HUB_FILES[name].url
+    url = _pinned(name).url
     # Uncompressed, so that the limit counts each piece before it can swell.
     headers = {"Accept-Encoding": "identity"}
     if token := os.environ.get("HF_TOKEN", "").strip():
@@ -124,7 +136,7 @@ def _download(name: str, progress: Progress) -> Iterator[bytes]:
 
 
 def _unavailable(name: str, cause: str) -> ModelUnavailableError:
-    file = HUB_FILES[name]
+    file = _pinned(name)
     ways = [
         f"Run `voxveil models download {name}` once the hub can be reached, or set HF_ENDPOINT "
         "to a mirror.",

@@ -96,7 +96,9 @@ def list_models(folder: PathLike | None = None) -> list[Listing]:
 def _local_files(folder: PathLike | None) -> dict[str, Path]:
     models = path_setting("MODELS", folder)
     own = [path for end in _SUFFIXES for path in sorted(models.glob(f"*{end}"))] if models else []
-    return built_in_models() | {path.stem: path.absolute() for path in reversed(own)}
+    return built_in_models() | {
+        path.stem: path.absolute() for path in reversed(own) if path.stem != hub.PROMPT_ENCODER
+    }
 
 
 def _is_trained(path: Path) -> bool:

@@ -80,7 +80,7 @@ export class SpeechCollector {
   }
 }
 
-function levelled(samples: Float32Array): Float32Array {
+export function levelled(samples: Float32Array): Float32Array {
   let [sum, squares] = [0, 0];
   for (let at = 0; at < samples.length; at++) {
     sum += samples[at]!;

@@ -39,12 +39,21 @@ def list_(folder: Models = None, as_json: Json = False) -> None:
 
 @models.command()
 def download(name: Name, folder: Models = None, as_json: Json = False) -> None:
-    """Fetch a model now, so that nothing needs the network later."""
-    from voxveil.models.loading import find_model, load_model
+    """Fetch a model now, so that nothing needs the network later.
 
+    The spoken prompt's encoder is called moonshine.
+    """
+    from voxveil.models.hub import PROMPT_ENCODER
+    from voxveil.models.loading import find_model, load_model
+    from voxveil.prompt.graph import find_encoder
+
+    path: Path | None
     with progress_bars() as progress:
-        load_model(name, folder=folder, progress=progress)
-    path = find_model(name, folder=folder)
+        if name == PROMPT_ENCODER:
+            path = find_encoder(folder, progress)
+        else:
+            load_model(name, folder=folder, progress=progress)
+            path = find_model(name, folder=folder)
     text = f"{name} is ready" + (f": {path}" if path else ".")
     show({"name": name, "path": path and str(path)}, text, as_json=as_json)
 
