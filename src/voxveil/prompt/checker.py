@@ -79,7 +79,7 @@ def was_read(digits: str, audio: AudioInput) -> bool:
 
 
 def levelled(samples: Floats) -> Floats:
-    return ((samples - samples.mean()) * (LEVEL / (samples.std() or 1))).astype(np.float32)
+    return np.asarray((samples - samples.mean()) * (LEVEL / (samples.std() or 1)), np.float32)
 
 
 def _beginning(audio: AudioInput) -> Floats:
