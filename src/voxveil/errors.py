@@ -102,6 +102,25 @@ class NotAllowedError(VoxveilError):
     status = 403
 
 
+class PromptRequiredError(NotAllowedError):
+    """The application requires the spoken prompt, and this login has none."""
+
+    code = "prompt_required"
+
+    @classmethod
+    def unread(cls) -> "PromptRequiredError":
+        return cls(
+            "This login needs the spoken prompt: read its digits aloud, or have the application "
+            "waive it for a ticket."
+        )
+
+
+class InvalidTokenError(NotAllowedError):
+    """A login's token is forged, expired, redeemed already or for someone else."""
+
+    code = "invalid_token"
+
+
 class NotFoundError(VoxveilError):
     """No such user, device, key or gallery."""
 
@@ -126,6 +145,12 @@ class DuplicateVoiceError(ConflictError):
         self.speaker = speaker
 
 
+class PromptExpiredError(ConflictError):
+    """Another login has used or replaced the digits."""
+
+    code = "prompt_expired"
+
+
 class RateLimitedError(VoxveilError):
     """Too many requests. `retry_after` is the wait in seconds."""
 
@@ -141,11 +166,19 @@ class LockedError(RateLimitedError):
     """The user has failed too often."""
 
     code = "locked"
+    cause: ClassVar[str] = "Too many failed attempts."
 
     @classmethod
     def lasting(cls, seconds: int) -> "LockedError":
         remedy = f"Try again in {seconds:,} s, or have the account unlocked."
-        return cls(f"Too many failed attempts. {remedy}", seconds)
+        return cls(f"{cls.cause} {remedy}", seconds)
+
+
+class TooManyMisreadingsError(LockedError):
+    """A device has misread its prompts too often. No failed attempt was charged."""
+
+    code = "too_many_misreadings"
+    cause = "The digits were misread too often."
 
 
 class TamperingError(VoxveilError):

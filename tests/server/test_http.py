@@ -50,6 +50,7 @@ def test_a_device_with_tickets_alone_earns_a_token(server, app, tmp_path):
     assert claims == {
         "iss": server.url, "sub": "bob", "aud": app.name, "nonce": "n-1", "amr": ["vbm", "swk"],
         "scheme": "zk-cosine", "model": "campplus", "device": enrolment.device,
+        "prompt": False, "reenroll": False,
     }  # fmt: skip
     with pytest.raises(jwt.InvalidAudienceError):
         decode(server, verdict.token, "app")

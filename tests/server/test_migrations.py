@@ -1,5 +1,6 @@
 """A database as it was released, at revision 0002, on both databases."""
 
+import json
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -12,6 +13,8 @@ from alembic.migration import MigrationContext
 from sqlalchemy import MetaData, create_engine, insert, select
 
 import voxveil.server.galleries.tables  # noqa: F401 (adds its tables to the metadata)
+from support.voices import draw
+from voxveil import Client
 from voxveil.api.bearers import Access, Bearer, Kind
 from voxveil.errors import UnauthorizedError
 from voxveil.server.core import Server
@@ -67,7 +70,21 @@ def test_every_row_survives(released):
     assert stored[layout.tables["credentials"]]
     with server.database.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
-        assert contents(connection, layout) == stored
+        migrated = contents(connection, layout)
+    calibrations = layout.tables["calibrations"]
+    (carried,) = [row for row in migrated[calibrations] if row not in stored[calibrations]]
+    assert json.loads(carried["card"])["threshold"] == 0.385  # as much stricter as 0.55 was
+    migrated[calibrations].remove(carried)
+    assert migrated == stored
+
+
+def test_a_released_credential_draws_a_prompt_and_need_not(released, database_url, tmp_path):
+    places = {"home": tmp_path / "home", "keys": tmp_path / "keys", "database": database_url}
+    with Client(**places) as client:
+        assert not client.application().require_prompt
+        user = next(client.users())
+        assert not user.devices[0].sealed_copy
+        assert draw(client, user.name) == draw(client, user.name)
 
 
 def test_a_token_of_unknown_issuer_goes_with_any_key_that_could_have_issued_it(released):

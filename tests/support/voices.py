@@ -6,11 +6,11 @@ import numpy as np
 
 from voxveil import Client
 from voxveil.api.bearers import Bearer
-from voxveil.api.logins import FINISH_LOGIN, START_LOGIN
+from voxveil.api.logins import DRAW_PROMPT, FINISH_LOGIN, START_LOGIN, PromptRequest
 from voxveil.audio.speech import Speech
 from voxveil.cards import CAMPPLUS
 from voxveil.modelfile import ModelFile
-from voxveil.schemes.envelope import Binding
+from voxveil.schemes.envelope import Binding, Draw
 from voxveil.schemes.login.scheme import ZK_COSINE
 
 
@@ -45,13 +45,13 @@ def echo_client(*arguments, **options):
 class ManualLogin:
     """A login with a client's credential whose two requests the test sends when it likes."""
 
-    def __init__(self, client, name, speech, counter=None):
+    def __init__(self, client, name, speech, counter=None, *, ticket=None, digits=""):
         self.link, model = client._device.link, EchoModel()
         self.credential = held = wallet_of(client, name).read()[0]
-        self.ticket = Bearer.parse(client.ticket(name, "verify"))
+        self.ticket = Bearer.parse(ticket or client.ticket(name, "verify"))
         self.device = held.login(
             ZK_COSINE.prover(model, held.share),
-            Binding(ZK_COSINE.suite(CAMPPLUS), self.link.server_name, self.ticket.digest),
+            Binding(ZK_COSINE.suite(CAMPPLUS), self.link.server_name, self.ticket.digest, digits),
         )
         if counter is None:
             counter = max(held.counter + 1, time.time_ns() // 10**6)
@@ -64,7 +64,19 @@ class ManualLogin:
         return self
 
     def finish(self):
-        return self.link.call(FINISH_LOGIN, self.third, self.ticket).accepted
+        self.decision = self.link.call(FINISH_LOGIN, self.third, self.ticket)
+        return self.decision.accepted
+
+
+def draw(client, name, ticket=None, *, misread=False):
+    """The digits that the server shows to the client's credential."""
+    held, ticket = (
+        wallet_of(client, name).read()[0],
+        Bearer.parse(ticket or client.ticket(name, "verify")),
+    )
+    signature = Draw(ticket.digest, bytes.fromhex(held.id)).sign(held.signing_seed)
+    request = PromptRequest(device=held.id, signature=signature, misread=misread)
+    return client._link.call(DRAW_PROMPT, request, ticket).digits
 
 
 def wallet_of(client, name):

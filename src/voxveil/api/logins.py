@@ -10,8 +10,13 @@ from voxveil.cards import Label, ModelCard
 
 MAX_DEVICES = 20
 MAX_PAYLOAD_BYTES = 24 << 20
+MAX_SEALED_BYTES = 64 << 10
+PROMPT_DIGITS = 9
 
 Purpose = Literal["enroll", "verify", "delete"]
+PromptOverride = Literal["required", "waived"]
+PromptRule = Literal["required", "optional", "waived"]
+PasskeyId = Annotated[bytes, Field(min_length=1, max_length=1023)]  # WebAuthn's limit
 DeviceId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$", description="The credential's id.")]
 Nonce = Annotated[str, Field(max_length=512, pattern=r"^[^\x00-\x1f\x7f]*$")]
 
@@ -22,11 +27,19 @@ class TicketRequest(Message):
     nonce: Nonce | None = Field(
         default=None, description="Comes back in the token of an accepted login."
     )
+    prompt: PromptOverride | None = Field(
+        default=None, description="Overrides the application's `require_prompt`."
+    )
 
 
 class Ticket(Message):
     ticket: str = Field(repr=False)
     expires_in: int
+
+
+class Passkey(Message):
+    device: DeviceId
+    passkey_id: PasskeyId
 
 
 class TicketDetails(Message):
@@ -36,6 +49,8 @@ class TicketDetails(Message):
     devices: list[DeviceId] = Field(description="The user's credentials that still work.")
     retry_after: int = Field(description="Seconds until the user is unlocked, or 0.")
     models: list[ModelCard] = Field(description="The models that the server accepts.")
+    prompt: PromptRule = "optional"
+    passkeys: list[Passkey] = Field(default=[], description="Of the devices with a sealed copy.")
 
 
 class Consent(Message):
@@ -60,6 +75,13 @@ class DescribeRequest(Message):
     )
 
 
+class SealedCopy(Message):
+    """The device's share of a credential, encrypted under a passkey. The server cannot open it."""
+
+    passkey_id: PasskeyId
+    data: bytes = Field(min_length=1, max_length=MAX_SEALED_BYTES, repr=False)
+
+
 class EnrolmentRequest(EnrollmentPlan):
     device: DeviceId
     public_key: bytes = Field(description="Ed25519.")
@@ -69,6 +91,20 @@ class EnrolmentRequest(EnrollmentPlan):
     )
     label: Label | None = Field(default=None, description="What the user calls this device.")
     consent: Consent = Consent()
+    sealed_copy: SealedCopy | None = None
+
+
+class DeviceRequest(Message):
+    device: DeviceId
+
+
+class PromptRequest(DeviceRequest):
+    signature: bytes = Field(description="By the credential.")
+    misread: bool = Field(default=False, description="The last reading was refused.")
+
+
+class Prompt(Message):
+    digits: str = Field(pattern=rf"^[0-9]{{{PROMPT_DIGITS}}}$", repr=False)
 
 
 class Decision(Message):
@@ -95,6 +131,20 @@ ENROLL = Operation(
     "Enrol a device",
     MAX_PAYLOAD_BYTES,
 )
+FETCH_SEALED_COPY = Operation(
+    "/v1/sealed-copies/fetch",
+    DeviceRequest,
+    SealedCopy,
+    Access.TICKET,
+    "Fetch a credential's sealed copy, without spending the ticket",
+)
+DRAW_PROMPT = Operation(
+    "/v1/logins/prompt",
+    PromptRequest,
+    Prompt,
+    Access.TICKET,
+    "Get the digits that a credential must read, without spending the ticket",
+)
 START_LOGIN = Operation(
     "/v1/logins/start",
     bytes,
@@ -110,4 +160,12 @@ FINISH_LOGIN = Operation(
     "Send message 3 and get the verdict",
     MAX_PAYLOAD_BYTES,
 )
-OPERATIONS = (ISSUE_TICKET, DESCRIBE_TICKET, ENROLL, START_LOGIN, FINISH_LOGIN)
+OPERATIONS = (
+    ISSUE_TICKET,
+    DESCRIBE_TICKET,
+    ENROLL,
+    FETCH_SEALED_COPY,
+    DRAW_PROMPT,
+    START_LOGIN,
+    FINISH_LOGIN,
+)

@@ -37,6 +37,11 @@ class Device(Message):
     last_used: datetime
     expires: datetime
     consent: Consent
+    sealed_copy: bool = Field(default=False, description="A passkey can restore it elsewhere.")
+
+
+class Devices(Message):
+    devices: list[Device] = Field(description="Oldest first. An unknown user has none.")
 
 
 class User(Message):
@@ -76,6 +81,9 @@ class Deleted(Removed):
 
 
 LIST_USERS = Operation("/v1/users/list", UsersRequest, Users, Access.KEY, "List users by name")
+LIST_DEVICES = Operation(
+    "/v1/users/devices", UserRequest, Devices, Access.KEY, "List a user's devices"
+)
 EXPORT_USER = Operation(
     "/v1/users/export", UserRequest, UserExport, Access.KEY, "Export a user's records, no secrets"
 )
@@ -87,4 +95,4 @@ PURGE = Operation("/v1/users/purge", Empty, Removed, Access.KEY, "Delete what ha
 LIST_EVENTS = Operation(
     "/v1/events/list", EventsRequest, Events, Access.KEY, "Read the audit trail"
 )
-OPERATIONS = (LIST_USERS, EXPORT_USER, DELETE_USER, UNLOCK_USER, PURGE, LIST_EVENTS)
+OPERATIONS = (LIST_USERS, LIST_DEVICES, EXPORT_USER, DELETE_USER, UNLOCK_USER, PURGE, LIST_EVENTS)

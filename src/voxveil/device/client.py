@@ -10,10 +10,11 @@ from voxveil._util.names import clean_name, exact_name
 from voxveil._util.progress import Progress, no_progress
 from voxveil._util.settings import PathLike, database_url, home_folder, path_setting, setting
 from voxveil._util.vault import MachineVault
+from voxveil.api import applications as applications_api
 from voxveil.api import models as models_api
 from voxveil.api import users as api
 from voxveil.api.bearers import Bearer
-from voxveil.api.logins import Consent, Purpose
+from voxveil.api.logins import Consent, PromptOverride, Purpose
 from voxveil.api.operation import Empty
 from voxveil.device.context import Device
 from voxveil.device.model_cache import ModelCache
@@ -134,9 +135,39 @@ class Client:
             nonce=nonce,
         )
 
-    def ticket(self, name: str | int, purpose: Purpose, *, nonce: str | None = None) -> str:
-        """A single-use ticket for an end user's device, which then needs no API key."""
-        return new_ticket(self._link, exact_name(name), purpose, nonce).text
+    def ticket(
+        self,
+        name: str | int,
+        purpose: Purpose,
+        *,
+        nonce: str | None = None,
+        prompt: PromptOverride | None = None,
+    ) -> str:
+        """A single-use ticket for an end user's device, which then needs no API key.
+
+        `prompt` requires or waives the spoken prompt for this ticket alone.
+        """
+        return new_ticket(self._link, exact_name(name), purpose, nonce, prompt).text
+
+    def redeem(
+        self, token: str, name: str | int, *, nonce: str | None = None
+    ) -> applications_api.Redeemed:
+        """Check that a login's token is this user's, once. Raises InvalidTokenError otherwise."""
+        request = applications_api.RedeemRequest(token=token, user=exact_name(name), nonce=nonce)
+        return self._link.call(applications_api.REDEEM_TOKEN, request)
+
+    def require_prompt(self, required: bool = True) -> None:
+        """From now on, nothing logs in to this application without the prompt or a waiver."""
+        request = applications_api.ConfigureRequest(require_prompt=required)
+        self._link.call(applications_api.CONFIGURE, request)
+
+    def application(self) -> applications_api.Application:
+        """This application's name and settings."""
+        return self._link.call(applications_api.CONFIGURE, applications_api.ConfigureRequest())
+
+    def devices(self, name: str | int) -> list[api.Device]:
+        """A user's devices, oldest first. Unlike `export`, it leaves no event."""
+        return self._link.call(api.LIST_DEVICES, api.UserRequest(user=exact_name(name))).devices
 
     def users(self) -> Iterator[api.User]:
         after = None

@@ -5,6 +5,12 @@ from voxveil.api.bearers import Bearer
 from voxveil.device.link import Link
 
 
-def new_ticket(link: Link, name: str, purpose: api.Purpose, nonce: str | None = None) -> Bearer:
-    request = api.TicketRequest(user=name, purpose=purpose, nonce=nonce)
+def new_ticket(
+    link: Link,
+    name: str,
+    purpose: api.Purpose,
+    nonce: str | None = None,
+    prompt: api.PromptOverride | None = None,
+) -> Bearer:
+    request = api.TicketRequest(user=name, purpose=purpose, nonce=nonce, prompt=prompt)
     return Bearer.parse(link.call(api.ISSUE_TICKET, request).ticket)

@@ -4,10 +4,12 @@
 2. server: challenge
 3. device: response, signature
 
-The same key signs the order to replace its credential.
+The same key signs the request for a prompt, and the order to replace its credential.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from itertools import product
 
 from nacl.exceptions import BadSignatureError
 from nacl.signing import SigningKey, VerifyKey
@@ -30,9 +32,11 @@ class Binding:
     suite: str
     server_name: str
     context: bytes
+    digits: str = ""  # the prompt, if one was read
 
     def signed_text(self, step: bytes, *fields: bytes) -> bytes:
-        return pack(step, self.suite.encode(), self.server_name.encode(), self.context, *fields)
+        context = self.context + self.digits.encode()
+        return pack(step, self.suite.encode(), self.server_name.encode(), context, *fields)
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,7 @@ class Challenged:
     start: Start
     server_name: str
     challenge: bytes
+    digits: str = ""
 
 
 class DeviceLogin:
@@ -118,12 +123,16 @@ class ServerLogin:
         self._challenged = challenged
 
     def start(
-        self, start: Start, *, server_names: tuple[str, ...], last_counter: int
+        self, start: Start, *, server_names: tuple[str, ...], last_counter: int, digits: str = ""
     ) -> Challenged:
-        """Check message 1. The caller charges a failure before it sends the challenge."""
-        signers = (name for name in server_names if self._signed(name, start.message, b"start"))
-        server_name = next(signers, None)
-        if server_name is None:
+        """Check message 1. The caller charges a failure before it sends the challenge.
+
+        The result holds `digits`, the prompt that was shown, only if the device signed them.
+        """
+        for read, server_name in product({digits, ""}, server_names):
+            if self._signed(server_name, read, start.message, b"start"):
+                break
+        else:
             raise ProtocolError(
                 "The login's signature is wrong: it was made with another key, model or ticket, "
                 "or for a host name that the server was not given with --name."
@@ -133,7 +142,7 @@ class ServerLogin:
         if start.counter > _MAX_COUNTER:
             raise ProtocolError("The login's counter is too large.")
         challenge = self._verifier.challenge(start.commitment)
-        self._challenged = Challenged(start, server_name, challenge)
+        self._challenged = Challenged(start, server_name, challenge, read)
         return self._challenged
 
     def finish(self, message: bytes) -> bool:
@@ -142,30 +151,50 @@ class ServerLogin:
         if pending is None:
             raise ProtocolError("There is no challenge to answer.")
         earlier = pending.start.message, pending.challenge
-        if not self._signed(pending.server_name, message, b"finish", *earlier):
+        if not self._signed(pending.server_name, pending.digits, message, b"finish", *earlier):
             return False
         response = message[:-_SIGNATURE_BYTES]
         return self._verifier.accepts(pending.start.commitment, pending.challenge, response)
 
-    def _signed(self, server_name: str, message: bytes, step: bytes, *earlier: bytes) -> bool:
+    def _signed(
+        self, server_name: str, digits: str, message: bytes, step: bytes, *earlier: bytes
+    ) -> bool:
         body, signature = message[:-_SIGNATURE_BYTES], message[-_SIGNATURE_BYTES:]
-        text = Binding(self._suite, server_name, self._context).signed_text(step, *earlier, body)
-        return _holds(self._key, text, signature)
+        binding = Binding(self._suite, server_name, self._context, digits)
+        return _holds(self._key, binding.signed_text(step, *earlier, body), signature)
+
+
+class _Statement(ABC):
+    """What a credential signs outside a login."""
+
+    def sign(self, signing_seed: bytes) -> bytes:
+        return SigningKey(signing_seed).sign(self._text()).signature
+
+    def is_signed(self, public_key: bytes, signature: bytes) -> bool:
+        return _holds(VerifyKey(public_key), self._text(), signature)
+
+    @abstractmethod
+    def _text(self) -> bytes: ...
 
 
 @dataclass(frozen=True)
-class Replacement:
+class Draw(_Statement):
+    """A request for a credential's digits, which a ticket alone may neither see nor change."""
+
+    context: bytes
+    credential_id: bytes
+
+    def _text(self) -> bytes:
+        return pack(b"prompt", self.context, self.credential_id)
+
+
+@dataclass(frozen=True)
+class Replacement(_Statement):
     """A new credential, to which an old one gives way by signing it."""
 
     context: bytes
     credential_id: bytes
     public_key: bytes
-
-    def sign(self, old_signing_seed: bytes) -> bytes:
-        return SigningKey(old_signing_seed).sign(self._text()).signature
-
-    def is_signed(self, old_public_key: bytes, signature: bytes) -> bool:
-        return _holds(VerifyKey(old_public_key), self._text(), signature)
 
     def _text(self) -> bytes:
         return pack(b"replace", self.context, self.credential_id, self.public_key)

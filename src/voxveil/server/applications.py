@@ -13,9 +13,10 @@ from sqlalchemy.exc import IntegrityError
 
 from voxveil._util.hosts import ascii_host, is_loopback
 from voxveil._util.names import clean_name
+from voxveil.api import applications as api
 from voxveil.api.bearers import Bearer, Kind
 from voxveil.errors import InvalidInputError, NotFoundError, UnauthorizedError
-from voxveil.server.callers import Caller
+from voxveil.server.callers import Caller, handles
 from voxveil.server.store.database import AnyRow, Database
 from voxveil.server.store.tables import access_keys, applications, tickets
 
@@ -60,7 +61,11 @@ class Applications:
         raise UnauthorizedError(_UNKNOWN)
 
     def create_key(
-        self, application: str | None = None, origins: Sequence[str] = ()
+        self,
+        application: str | None = None,
+        origins: Sequence[str] = (),
+        *,
+        require_prompt: bool = False,
     ) -> tuple[str, Bearer]:
         """A key for the named application, or for a new one. Returns the name too."""
         with self._database.write() as connection:
@@ -70,7 +75,18 @@ class Applications:
             new = {"id": secrets.token_hex(8), "name": name, "origins": []}
             connection.execute(self._database.upsert(applications).on_conflict_do_nothing(), new)
             row = _change_origins(connection, name, origins, remove=False)
+            if require_prompt:
+                _require_prompt(connection, row.id, required=True)
             return name, _add_key(connection, Bearer.new(Kind.KEY, row.id))
+
+    @handles(api.CONFIGURE)
+    def configure(self, caller: Caller, request: api.ConfigureRequest) -> api.Application:
+        if request.require_prompt is not None:
+            with self._database.write() as connection:
+                _require_prompt(connection, caller.application_id, required=request.require_prompt)
+        own = select(applications).where(applications.c.id == caller.application_id)
+        (row,) = self._database.rows(own)
+        return api.Application(name=row.name, require_prompt=row.require_prompt)
 
     def issue_gallery_token(self, caller: Caller, gallery: str) -> Bearer:
         token = Bearer.new(Kind.GALLERY_TOKEN, caller.application_id)
@@ -118,6 +134,11 @@ def _add_key(connection: Connection, bearer: Bearer, **columns: str | bytes) -> 
     row = {"digest": bearer.digest, "application_id": bearer.application_id, "created": time.time()}
     connection.execute(insert(access_keys), row | columns)
     return bearer
+
+
+def _require_prompt(connection: Connection, application_id: str, *, required: bool) -> None:
+    own = update(applications).where(applications.c.id == application_id)
+    connection.execute(own.values(require_prompt=required))
 
 
 def _revoke_unattributed(connection: Connection, key: AnyRow) -> None:

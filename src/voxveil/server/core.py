@@ -20,6 +20,7 @@ from voxveil.server.signing import Signer
 from voxveil.server.store.database import Database
 from voxveil.server.store.key_slots import KeySlots
 from voxveil.server.tickets import Tickets
+from voxveil.server.tokens import Tokens
 from voxveil.server.users import Users
 
 
@@ -43,7 +44,9 @@ class Server:
         self.signer = Signer(database, slots, policy)
         self._tickets = Tickets(database, policy)
         self._handlers = handlers_of(
+            self.applications,
             self._tickets,
+            Tokens(database, self.signer),
             self.catalogue,
             Enrolments(database, slots, self.catalogue, policy),
             Logins(database, slots, self.catalogue, policy, self.signer if policy.issuer else None),

@@ -27,7 +27,7 @@ from voxveil.server.store.credentials import (
 from voxveil.server.store.database import AnyRow, Database
 from voxveil.server.store.key_slots import KeySlots
 from voxveil.server.store.tables import users
-from voxveil.server.tickets import spend, unspent_ticket
+from voxveil.server.tickets import prompt_rule, spend, unspent_ticket
 
 
 class Enrolments:
@@ -50,20 +50,27 @@ class Enrolments:
             self._scheme_and_model(caller, plan)
             self._make_room(held, plan, now)
         cards = self._catalogue.cards(caller.application_id)
+        live = [row for row in held if not self._policy.is_idle(row.last_used, now)]
         return api.TicketDetails(
             application_id=caller.application_id,
             user=ticket.user_name,
             purpose=ticket.purpose,
-            devices=[row.id.hex() for row in held if not self._policy.is_idle(row.last_used, now)],
+            devices=[row.id.hex() for row in live],
             retry_after=self._retry_after(user, now) if user else 0,
             models=[card for card in cards if card.threshold is not None],
+            prompt=prompt_rule(ticket),
+            passkeys=[
+                api.Passkey(device=row.id.hex(), passkey_id=row.passkey_id)
+                for row in live
+                if row.passkey_id
+            ],
         )
 
     @handles(api.ENROLL)
     def enroll(self, caller: Caller, request: api.EnrolmentRequest) -> Empty:
         ticket = unspent_ticket(caller, "enroll", request.user)
         secret = self._admit(caller, request)
-        id_, now = bytes.fromhex(request.device), time.time()
+        id_, copy, now = bytes.fromhex(request.device), request.sealed_copy, time.time()
         try:
             with self._database.write() as connection:
                 user = self._user_for(connection, caller, request.user)
@@ -78,6 +85,7 @@ class Enrolments:
                     connection,
                     self._slots,
                     secret,
+                    copy.data if copy else None,
                     id=id_,
                     user_id=user.id,
                     scheme=request.scheme,
@@ -89,6 +97,7 @@ class Enrolments:
                     consent_notice=request.consent.notice,
                     enrolled=now,
                     last_used=now,
+                    passkey_id=copy.passkey_id if copy else None,
                 )
                 trail.record(connection, caller, "enrolled", user.id, id_)
         except IntegrityError:

@@ -32,6 +32,11 @@ class Policy:
     failure_budget: int = 30
     budget_seconds: int = 30 * DAY
 
+    prompt_seconds: int = 120  # until unused digits may be drawn again
+    redraw_budget: int = 10  # in budget_seconds
+    misreading_budget: int = 10
+    misreading_seconds: int = 600
+
     def is_idle(self, last_used: float, now: float) -> bool:
         """Whether a credential has gone unused for so long that it has expired."""
         return now - last_used > self.idle_seconds

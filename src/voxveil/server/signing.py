@@ -1,5 +1,6 @@
 """The JWT that an accepted login earns, and the rotating keys that sign it."""
 
+import json
 import secrets
 import time
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, true, update
 
 from voxveil._util.vault import wrapping_key_id
+from voxveil.errors import InvalidTokenError
 from voxveil.server.policy import Policy
 from voxveil.server.store.database import Database
 from voxveil.server.store.key_slots import KeySlots
@@ -64,6 +66,18 @@ class Signer:
         published = _IS_NEWEST | (signing_keys.c.retired > time.time() - GRACE_SECONDS)
         rows = self._database.rows(select(signing_keys).where(published))
         return {"keys": [row.public_jwk for row in rows]}
+
+    def claims_of(self, token: str) -> dict[str, Any]:
+        """Checks only that a published key signed them."""
+        import jwt
+
+        keys = {key["kid"]: key for key in self.jwks()["keys"]}
+        try:
+            key = jwt.PyJWK(keys[jwt.get_unverified_header(token)["kid"]])
+            claims: dict[str, Any] = json.loads(jwt.PyJWS().decode(token, key, [ALGORITHM]))
+        except (jwt.PyJWTError, KeyError):
+            raise InvalidTokenError("The token was not signed by this server.") from None
+        return claims
 
     def rotate(self, *, revoke: bool = False) -> str:
         """Sign with a new key after the notice. `revoke` drops the old ones at once instead."""

@@ -18,7 +18,11 @@ from voxveil.server.store.tables import applications, tickets
 _SWEEP_SECONDS = 60
 
 _THIS = tickets.c.digest == bindparam("ticket")
-_FIND = select(tickets, applications.c.name).join(applications).where(_THIS)
+_FIND = (
+    select(tickets, applications.c.name, applications.c.require_prompt)
+    .join(applications)
+    .where(_THIS)
+)
 _INSERT = insert(tickets)
 _HOLD = update(tickets).where(_THIS, tickets.c.challenge.is_(None))
 _SPEND = delete(tickets).where(_THIS)
@@ -45,6 +49,7 @@ class Tickets:
             "user_name": request.user,
             "purpose": request.purpose,
             "nonce": request.nonce,
+            "prompt": request.prompt,
             "valid_from": now,
             "issued_by": caller.key_digest,
         }
@@ -81,6 +86,15 @@ def unspent_ticket(
     return ticket
 
 
+def prompt_rule(ticket: AnyRow) -> api.PromptRule:
+    return ticket.prompt or ("required" if ticket.require_prompt else "optional")
+
+
+def hold_digits(connection: Connection, ticket: AnyRow, digits: str | None) -> None:
+    if not connection.execute(_HOLD, {"ticket": ticket.digest, "digits": digits}).rowcount:
+        raise _no_good()
+
+
 def hold_challenge(connection: Connection, ticket: AnyRow, login: Challenged, now: float) -> None:
     """Tie a login to the ticket, which from now on serves only to answer its challenge."""
     state = {
@@ -88,6 +102,7 @@ def hold_challenge(connection: Connection, ticket: AnyRow, login: Challenged, no
         "start_message": login.start.message,
         "server_name": login.server_name,
         "challenge": login.challenge,
+        "digits": login.digits or None,
         "valid_from": now,
     }
     if not connection.execute(_HOLD, state).rowcount:

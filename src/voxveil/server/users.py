@@ -14,6 +14,7 @@ from voxveil.server.callers import Caller, handles
 from voxveil.server.catalogue import Catalogue
 from voxveil.server.lockout import Failures, store_failures
 from voxveil.server.policy import Policy
+from voxveil.server.prompts import forgive_prompts
 from voxveil.server.store.credentials import credentials_of, erase_credentials, find_user
 from voxveil.server.store.database import AnyRow, Database
 from voxveil.server.store.key_slots import KeySlots
@@ -44,6 +45,13 @@ class Users:
                 held[row.user_id].append(row)
         return api.Users(users=[self._describe(user, held[user.id]) for user in page])
 
+    @handles(api.LIST_DEVICES)
+    def list_devices(self, caller: Caller, request: api.UserRequest) -> api.Devices:
+        with self._database.read() as connection:
+            user = find_user(connection, caller.application_id, request.user, lock=False)
+            held = credentials_of(connection, user) if user else []
+        return api.Devices(devices=self._devices(held))
+
     @handles(api.EXPORT_USER)
     def export(self, caller: Caller, request: api.UserRequest) -> api.UserExport:
         with self._database.write() as connection:
@@ -64,6 +72,7 @@ class Users:
         with self._database.write() as connection:
             user = _existing(connection, caller, request.user)
             store_failures(connection, user, Failures())
+            forgive_prompts(connection, user)
             trail.record(connection, caller, "unlocked", user.id)
         return Empty()
 
@@ -129,10 +138,8 @@ class Users:
             own = tickets.c.application_id == caller.application_id
             connection.execute(delete(tickets).where(own, tickets.c.user_name == user.name))
 
-    def _describe(self, user: AnyRow, held: list[AnyRow]) -> api.User:
-        now = time.time()
-        failures = Failures.of(user).as_of(now)
-        devices = [
+    def _devices(self, held: list[AnyRow]) -> list[api.Device]:
+        return [
             api.Device(
                 id=row.id.hex(),
                 label=row.label,
@@ -143,12 +150,17 @@ class Users:
                 last_used=trail.as_datetime(row.last_used),
                 expires=trail.as_datetime(row.last_used + self._policy.idle_seconds),
                 consent=Consent(purpose=row.consent_purpose, notice=row.consent_notice),
+                sealed_copy=row.passkey_id is not None,
             )
             for row in sorted(held, key=lambda row: row.enrolled)
         ]
+
+    def _describe(self, user: AnyRow, held: list[AnyRow]) -> api.User:
+        now = time.time()
+        failures = Failures.of(user).as_of(now)
         return api.User(
             name=user.name,
-            devices=devices,
+            devices=self._devices(held),
             failures=failures.in_a_row,
             recent_failures=len(failures.recent(now, self._policy)),
             retry_after=failures.retry_after(now, self._policy),

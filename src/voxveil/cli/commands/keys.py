@@ -32,12 +32,15 @@ def create(
     origin: Annotated[
         list[str] | None, typer.Option(help="A web origin that may use its tickets. Repeatable.")
     ] = None,
+    require_prompt: Annotated[
+        bool, typer.Option("--require-prompt", help="Its logins all need the spoken prompt.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Print a new API key. It is stored hashed, so this is the only time that it is shown."""
     from voxveil.server.applications import key_id
 
-    name, key = server.applications.create_key(app, origin or [])
+    name, key = server.applications.create_key(app, origin or [], require_prompt=require_prompt)
     remark(f"This key is for the application {name}, which is also its tokens' audience.")
     show(
         {"key": key.text, "id": key_id(key.digest), "application": name}, key.text, as_json=as_json

@@ -22,6 +22,11 @@ class Purpose(StrEnum):
     DELETE = "delete"
 
 
+class PromptOverride(StrEnum):
+    REQUIRED = "required"
+    WAIVED = "waived"
+
+
 @commands.command("list")
 @with_client
 def list_users(client: "Client", as_json: options.Json = False) -> None:
@@ -133,13 +138,39 @@ def events(
 
 @commands.command()
 @with_client
+def configure(
+    client: "Client",
+    require_prompt: Annotated[
+        bool | None,
+        typer.Option(
+            "--require-prompt/--no-require-prompt",
+            help="Whether every login needs the spoken prompt, unless its ticket waives it.",
+        ),
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show or change this application's settings."""
+    if require_prompt is not None:
+        client.require_prompt(require_prompt)
+    app = client.application()
+    rule = "required" if app.require_prompt else "optional"
+    show(app.model_dump(), f"The spoken prompt is {rule} for {app.name}.", as_json=as_json)
+
+
+@commands.command()
+@with_client
 def ticket(
     client: "Client",
     name: Annotated[str, typer.Argument(help="The user's id, exactly as it is stored.")],
     purpose: Annotated[Purpose, typer.Option("--for", help="What the ticket allows.")],
     nonce: options.Nonce = None,
+    prompt: Annotated[
+        PromptOverride | None, typer.Option(help="Require or waive the prompt for this ticket.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Print a single-use ticket for an end user's device. Needs the API key."""
-    issued = client.ticket(name, purpose.value, nonce=nonce)
+    issued = client.ticket(
+        name, purpose.value, nonce=nonce, prompt=prompt.value if prompt else None
+    )
     show({"ticket": issued}, issued, as_json=as_json)

@@ -12,7 +12,7 @@ from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 
-from voxveil.api import galleries, logins, models, users
+from voxveil.api import applications, galleries, logins, models, users
 from voxveil.api.bearers import Access, Kind
 from voxveil.api.operation import Operation
 from voxveil.api.problems import Problem
@@ -24,6 +24,7 @@ from voxveil.server.http.origins import PREFLIGHT_HEADERS
 
 OPERATIONS: tuple[Operation[Any, Any], ...] = (
     *logins.OPERATIONS,
+    *applications.OPERATIONS,
     *users.OPERATIONS,
     *models.OPERATIONS,
     *galleries.OPERATIONS,

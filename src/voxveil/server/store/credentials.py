@@ -12,7 +12,9 @@ from voxveil._util.framing import pack
 from voxveil._util.vault import seal, unseal
 from voxveil.server.store.database import AnyRow
 from voxveil.server.store.key_slots import KeySlots
-from voxveil.server.store.tables import calibrations, credentials, key_slots, users
+from voxveil.server.store.tables import calibrations, credentials, key_slots, sealed_copies, users
+
+_COPY_LABEL = b"sealed copy"
 
 _USER = select(users).where(
     users.c.application_id == bindparam("application"), users.c.name == bindparam("name")
@@ -46,15 +48,27 @@ def credential_for_login(connection: Connection, user: AnyRow, id_: bytes) -> An
     return connection.execute(_FOR_LOGIN, values).first()
 
 
-def add_credential(connection: Connection, slots: KeySlots, secret: bytes, **columns: Any) -> None:
+def add_credential(
+    connection: Connection, slots: KeySlots, secret: bytes, copy: bytes | None, **columns: Any
+) -> None:
+    """A sealed copy goes under the secret's key too, so that erasing the slot erases both."""
     slot_id, key = slots.create(connection)
     sealed = seal(key, secret, _label(columns))
     connection.execute(insert(credentials), columns | {"slot_id": slot_id, "sealed_secret": sealed})
+    if copy is not None:
+        row = {"credential_id": columns["id"], "sealed_data": seal(key, copy, _COPY_LABEL)}
+        connection.execute(insert(sealed_copies), row)
 
 
 def open_secret(slots: KeySlots, credential: AnyRow) -> bytes:
     key = slots.open(credential.wrapped)
     return unseal(key, credential.sealed_secret, _label(credential._asdict()))
+
+
+def open_copy(connection: Connection, slots: KeySlots, credential: AnyRow) -> bytes:
+    own = select(sealed_copies).where(sealed_copies.c.credential_id == credential.id)
+    sealed = connection.execute(own).one().sealed_data
+    return unseal(slots.open(credential.wrapped), sealed, _COPY_LABEL)
 
 
 def erase_credentials(connection: Connection, slots: KeySlots, rows: Sequence[AnyRow]) -> None:

@@ -3,6 +3,7 @@
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
     Double,
     ForeignKey,
@@ -13,6 +14,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
 )
 
 metadata = MetaData()
@@ -46,6 +48,7 @@ applications = Table(
     Column("id", Text, primary_key=True),
     Column("name", Text, nullable=False, unique=True),
     Column("origins", JSON, nullable=False),
+    Column("require_prompt", Boolean, nullable=False, server_default=false()),
 )
 # Gallery tokens and tickets go with the API key that they were issued by.
 access_keys = Table(
@@ -90,6 +93,29 @@ credentials = Table(
     Column("consent_notice", Text),
     Column("enrolled", Double, nullable=False),
     Column("last_used", Double, nullable=False),
+    Column("passkey_id", LargeBinary),  # set if it has a sealed copy
+)
+
+
+def _of_credential() -> Column[bytes]:
+    owner = ForeignKey("credentials.id", ondelete="CASCADE")
+    return Column("credential_id", LargeBinary, owner, primary_key=True)
+
+
+sealed_copies = Table(
+    "sealed_copies",
+    metadata,
+    _of_credential(),
+    Column("sealed_data", LargeBinary, nullable=False),
+)
+prompts = Table(
+    "prompts",
+    metadata,
+    _of_credential(),
+    Column("digits", Text),
+    Column("drawn", Double, nullable=False),
+    Column("redraws", JSON, nullable=False),
+    Column("misreadings", JSON, nullable=False),
 )
 # A ticket for a login also holds that login's state between its messages.
 tickets = Table(
@@ -105,6 +131,14 @@ tickets = Table(
     Column("server_name", Text),
     Column("challenge", LargeBinary),
     Column("issued_by", LargeBinary, ForeignKey("access_keys.digest", ondelete="CASCADE")),
+    Column("prompt", Text),  # "required" or "waived", over the application's setting
+    Column("digits", Text),  # those that it was shown and, once challenged, those that were read
+)
+redeemed_tokens = Table(
+    "redeemed_tokens",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("expires", Double, nullable=False, index=True),
 )
 events = Table(
     "events",
