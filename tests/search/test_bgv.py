@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from support.galleries import exact_cosines, random_vectors
 from voxveil.errors import InvalidInputError, MissingExtraError, ProtocolError, TamperingError
-from voxveil.schemes.search import ring, scan, seal_key
+from voxveil.schemes.search import ring, scan, seal_bindings, seal_key
 from voxveil.schemes.search.bgv import BGV
 from voxveil.schemes.search.check import ReplyCheck
 from voxveil.schemes.search.cosine import cosine_terms
@@ -59,18 +59,20 @@ def test_the_largest_scores_do_not_wrap_in_any_layout(slices):
 
 @pytest.mark.parametrize("slices", SLICE_COUNTS)
 def test_both_scans_equal_seal_byte_for_byte(slices, kernel):
-    import seal
-
-    key = seal_key.SealKey(seal_key.new_secret())
+    binding, key = seal_bindings.installed(), seal_key.SealKey(seal_key.new_secret())
     plain = np.random.default_rng(slices).integers(-247, 248, (2, slices, DEGREE))
     block, query = key.encrypt(plain[0]), key.encrypt(plain[1])
-    evaluator = seal.Evaluator(seal_key.seal_context())
-    pairs = zip(map(seal_key.to_seal, block), map(seal_key.to_seal, query), strict=True)
-    expected = evaluator.add_many([evaluator.multiply(a, b) for a, b in pairs]).to_string()
+    evaluator = binding.seal.Evaluator(binding.context)
+    total, *products = map(binding.ciphertext, block)
+    for product, factor in zip([total, *products], query, strict=True):
+        evaluator.multiply_inplace(product, binding.ciphertext(factor))
+    for product in products:
+        evaluator.add_inplace(total, product)
+    expected = binding.words(total, 3 * DEGREE).tobytes()
 
-    assert seal_key.to_seal(ring.multiply(block, query)).to_string() == expected
+    assert ring.multiply(block, query).tobytes() == expected
     if slices >= kernel.RUN:
-        assert seal_key.to_seal(kernel.multiply(block, query)).to_string() == expected
+        assert kernel.multiply(block, query).tobytes() == expected
 
 
 @pytest.mark.parametrize("spread", [1, 1 << 20, 1 << 50, MODULUS])
@@ -213,15 +215,3 @@ def test_vectors_without_a_direction_or_too_long_are_refused(vector):
 @pytest.mark.parametrize("size", [1e-300, 1e300])
 def test_only_a_vectors_direction_counts(size):
     assert cosine_terms(np.array([3, 4]) * size).vectors[0] == pytest.approx([0.6, 0.8])
-
-
-def test_another_serialisation_fails_the_self_test(monkeypatch):
-    monkeypatch.setattr(seal_key, "_cipher_header", lambda polynomials: b"other")
-    with pytest.raises(MissingExtraError, match="format"):
-        seal_key.self_test.__wrapped__()
-
-
-def test_without_seal_the_message_says_what_to_do(monkeypatch):
-    monkeypatch.setitem(sys.modules, "seal", None)
-    with pytest.raises(MissingExtraError, match=r"build version 4\.4\.0"):
-        seal_key._library.__wrapped__()

@@ -66,7 +66,8 @@ def test_a_second_device_joins_over_http(serve, tmp_path):
 
 
 def test_without_seal_identify_says_what_to_do(gallery, database, tmp_path):
-    (tmp_path / "seal.py").write_text("raise ModuleNotFoundError(name='seal')")
+    for name in ("seal", "tenseal"):
+        (tmp_path / f"{name}.py").write_text(f"raise ModuleNotFoundError(name='{name}')")
     env = {"PYTHONPATH": tmp_path, "VOXVEIL_HOME": tmp_path / "first", "VOXVEIL_DATABASE": database}
     for settings in (env, {"PYTHONPATH": tmp_path}):
         assert "build version" in run_voxveil("identify", "x.wav", env=settings, status=2).stderr
