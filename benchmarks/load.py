@@ -15,7 +15,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-import psutil
 from nacl.signing import SigningKey
 from sqlalchemy import insert
 
@@ -74,7 +73,7 @@ class Crowd:
         assert server.finish(third)
         return 1000 * (spent + time.thread_time() - started), len(first + second + third)
 
-    def enrol(self, server: ServerProcess, count: int) -> None:
+    def enroll(self, server: ServerProcess, count: int) -> None:
         """Write `count` working credentials straight into the database."""
         application, now = Bearer.parse(server.api_key).application_id, time.time()
         common = {
@@ -110,19 +109,15 @@ class Browser:
         request = json.dumps({"user": f"user-{number}", "purpose": "verify"}).encode()
         return json.loads(self._post("/v1/tickets", self._key, request))["ticket"]
 
-    def log_in(self, number: int, ticket: str | None = None) -> float:
-        """Milliseconds from asking for a ticket, if none is given, to holding the token."""
+    def log_in(self, number: int) -> float:
+        """Milliseconds from asking for a ticket to holding the token."""
         started = time.perf_counter()
-        ticket = ticket or self.ticket(number)
+        ticket = self.ticket(number)
         device = self._crowd.device(number, Bearer.parse(ticket).digest)
         first = device.start(self._crowd.probe, time.time_ns() // 1000)
         third = device.finish(self._post("/v1/logins/start", ticket, first))
         assert json.loads(self._post("/v1/logins/finish", ticket, third))["token"]
         return 1000 * (time.perf_counter() - started)
-
-    def ask_if_ready(self) -> None:
-        self._connection.request("GET", "/ready")
-        assert b"ready" in self._connection.getresponse().read()
 
     def _post(self, path: str, bearer: str, body: bytes) -> bytes:
         self._connection.request("POST", path, body, {"authorization": f"Bearer {bearer}"})
@@ -137,12 +132,6 @@ class Run:
     per_second: float
     p50: float
     p99: float
-    cpu_ms: float
-
-
-def cpu_seconds(server: ServerProcess) -> float:
-    parent = psutil.Process(server.process.pid)
-    return sum(sum(process.cpu_times()[:2]) for process in (parent, *parent.children(True)))
 
 
 def drive(crowd: Crowd, server: ServerProcess, users: int, logins: int, connections: int) -> Run:
@@ -152,18 +141,18 @@ def drive(crowd: Crowd, server: ServerProcess, users: int, logins: int, connecti
         browser, own = Browser(crowd, server), range(index, users, connections)
         return [browser.log_in(random.choice(own)) for _ in range(logins // connections)]
 
-    started, cpu = time.perf_counter(), cpu_seconds(server)
+    started = time.perf_counter()
     with ThreadPoolExecutor(connections) as threads:
         times = [ms for some in threads.map(one_connection, range(connections)) for ms in some]
-    seconds, cpu = time.perf_counter() - started, cpu_seconds(server) - cpu
+    seconds = time.perf_counter() - started
     cuts = statistics.quantiles(times, n=100)
-    return Run(len(times) / seconds, cuts[49], cuts[98], 1000 * cpu / len(times))
+    return Run(len(times) / seconds, cuts[49], cuts[98])
 
 
 @contextmanager
 def running(crowd: Crowd, server: ServerProcess, users: int) -> Iterator[ServerProcess]:
     """The server, filled with users, started and warmed up."""
-    crowd.enrol(server, users)
+    crowd.enroll(server, users)
     try:
         server.start()
         workers = int(server.options[-1]) if server.options else 1

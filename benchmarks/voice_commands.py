@@ -40,11 +40,11 @@ def heard(path: Path, seconds: int, room: tuple[float, float] | None) -> Speech 
 
 def enrollment_and_commands(speaker: Path) -> tuple[list[Path], list[Path]]:
     """The largest session, to enrol from, and recordings from the others."""
-    enrolment, others = largest_and_rest(sorted(speaker.iterdir()), lambda p: session_of(p.name))
-    return enrolment, others[:COMMANDS]
+    enrollment, others = largest_and_rest(sorted(speaker.iterdir()), lambda p: session_of(p.name))
+    return enrollment, others[:COMMANDS]
 
 
-def enrol(gallery, name: str, paths: list[Path], room) -> bool:
+def enroll(gallery, name: str, paths: list[Path], room) -> bool:
     household = Household(gallery, name)
     speeches = filter(None, (heard(path, 3, room) for path in paths))
     return any(household.judge(speech).outcome == "enrolled" for speech in speeches)
@@ -54,7 +54,7 @@ def measure(client: Client, people: dict[str, tuple], label: str) -> None:
     room, names, homes = ROOMS[label], list(people), {}
     for at, name in enumerate(names):
         gallery = client.gallery(f"{label} {at // HOUSEHOLD}")
-        if enrol(gallery, name, people[name][0], room):
+        if enroll(gallery, name, people[name][0], room):
             homes[name] = Household(gallery)
     for seconds in (1, 2, 3):
         tally: Counter[str] = Counter()

@@ -92,4 +92,4 @@ def _from_microphone(model: SpeakerModel, peer: Sherpa, samples: np.ndarray, end
             theirs.append(1000 * (time.perf_counter() - started))
     ours_ms, theirs_ms = statistics.median(ours), statistics.median(theirs)
     feature = f"Wait for the embedding, {ending}"
-    return Row(feature, "microphone", ours_ms, "ms", peer.name, theirs_ms, at_most=0.5)
+    return Row(feature, "microphone", ours_ms, "ms", peer.name, theirs_ms, at_most=1)

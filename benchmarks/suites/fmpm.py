@@ -86,8 +86,8 @@ def _logins(scratch: Path, files: list[Path], samples: np.ndarray) -> Iterator[R
         with Client(**device) as embedded, server.client(**device) as remote:
             for interface, client in (("Python", embedded), ("HTTP", remote)):
                 options = {"scheme": "caes", "model": model, "replace": True}
-                enrol = partial(client.enroll, "ada", files[:3], **options)
-                yield Row("caes, enrol and train a DNN", interface, _wall_ms(enrol), "ms")
+                enroll = partial(client.enroll, "ada", files[:3], **options)
+                yield Row("caes, enrol and train a DNN", interface, _wall_ms(enroll), "ms")
                 for seconds in (3, 30):
                     clip = (samples[: seconds * SAMPLE_RATE], SAMPLE_RATE)
                     verify = partial(client.verify, "ada", clip)

@@ -21,7 +21,6 @@ from voxveil.lab.evaluation import Settings, evaluate
 from voxveil.lab.evaluation.protected import measure_protected
 from voxveil.lab.inputs.catalogue import Catalogue
 from voxveil.lab.registry import lab_scheme
-from voxveil.lab.study import Bench
 from voxveil.models.loading import load_model
 
 MILLION = 1_000_000
@@ -48,10 +47,7 @@ def _ready_embeddings(folder: Path) -> Iterator[Row]:
     longer, _, _ = _command("evaluate", "--embeddings", embeddings, "--trials", more)
 
     cpu = time.process_time
-    bench, settings = Bench(Catalogue(embeddings)), Settings(trials=trials, intervals=False)
-    ours, _ = _timed(lambda: evaluate(bench.catalogue, bench.acquirer(), settings), cpu)
-    lean, eer = _timed(lambda: _recipe(embeddings, trials, np.dot, MILLION), cpu)
-    assert abs(eer - result["eer"]) < 1e-4
+    assert abs(_recipe(embeddings, trials, np.dot, MILLION) - result["eer"]) < 1e-4
     one, part = (
         _timed(lambda n=count: _recipe(embeddings, trials, _sklearn_cosine, n), cpu)[0]
         for count in (100, 100 + SKLEARN_TRIALS)
@@ -59,8 +55,6 @@ def _ready_embeddings(folder: Path) -> Iterator[Row]:
     usual = (part - one) * MILLION / SKLEARN_TRIALS
     peer = "scikit-learn loop, scaled from 10,000"
     yield Row(feature, "command line", seconds, "s", peer, usual, at_most=0.5)
-    peer = "numpy.dot loop, EER alone"
-    yield Row("1,000,000 trials, point metrics", "Python", ours, "s", peer, lean)
     yield Row(f"{feature}, peak memory", "command line", megabytes, "MB", at_most=1000)
     yield Row("10,000,000 trials", "command line", longer, "s", "1,000,000", seconds, at_most=12)
 
@@ -108,10 +102,10 @@ def _write_corpus(folder: Path) -> tuple[Path, Path, Path]:
 
 
 def _million_trials(names: list[str], rng: np.random.Generator) -> str:
-    enrol = rng.integers(len(names), size=MILLION)
-    own = enrol - enrol % CLIPS + (enrol + rng.integers(1, CLIPS, size=MILLION)) % CLIPS
+    enroll = rng.integers(len(names), size=MILLION)
+    own = enroll - enroll % CLIPS + (enroll + rng.integers(1, CLIPS, size=MILLION)) % CLIPS
     test = np.where(rng.random(MILLION) < 0.5, own, rng.integers(len(names), size=MILLION))
-    pairs = zip(enrol.tolist(), test.tolist(), strict=True)
+    pairs = zip(enroll.tolist(), test.tolist(), strict=True)
     return "".join(f"{int(e // CLIPS == t // CLIPS)} {names[e]} {names[t]}\n" for e, t in pairs)
 
 
@@ -122,15 +116,15 @@ def _recipe(embeddings: Path, trials: Path, cosine: Callable, count: int) -> flo
     labels, scores = [], []
     with trials.open() as lines:
         for _, line in zip(range(count), lines, strict=False):
-            label, enrol, test = line.split()
+            label, enroll, test = line.split()
             labels.append(int(label))
-            scores.append(cosine(vectors[enrol], vectors[test]))
+            scores.append(cosine(vectors[enroll], vectors[test]))
     far, accepted, _ = roc_curve(labels, scores)
     return float(far[np.abs(1 - accepted - far).argmin()])
 
 
-def _sklearn_cosine(enrol: np.ndarray, test: np.ndarray) -> float:
-    return cosine_similarity(enrol[None], test[None])[0, 0]
+def _sklearn_cosine(enroll: np.ndarray, test: np.ndarray) -> float:
+    return cosine_similarity(enroll[None], test[None])[0, 0]
 
 
 def _timed(

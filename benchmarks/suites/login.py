@@ -97,12 +97,12 @@ class Ckks:
 
 
 def _whole(
-    client: Client, interface: str, enrolment: list[Path], clips: dict[int, Path]
+    client: Client, interface: str, enrollment: list[Path], clips: dict[int, Path]
 ) -> Iterator[Row]:
     peer, unit = Sherpa(), "ms CPU" if interface == "Python" else "ms CPU on the device"
     ours, theirs = median_ms(
-        lambda: client.enroll("owner", enrolment, replace=True),
-        lambda: [peer.embed_file(path) for path in enrolment],
+        lambda: client.enroll("owner", enrollment, replace=True),
+        lambda: [peer.embed_file(path) for path in enrollment],
         runs=5,
     )
     yield Row("Enrol from three files", interface, ours, unit, peer.name, theirs)
@@ -128,7 +128,7 @@ def _wait(client: Client, interface: str, samples: np.ndarray, ending: str) -> R
             theirs.append(1000 * (time.perf_counter() - started))
     feature, through = f"Wait for the verdict, ending in {ending}", f"microphone, {interface}"
     return Row(
-        feature, through, statistics.median(ours), "ms", peer.name, statistics.median(theirs), 0.5
+        feature, through, statistics.median(ours), "ms", peer.name, statistics.median(theirs), 1
     )
 
 

@@ -49,11 +49,11 @@ def rows() -> Iterator[Row]:
 def _masked_logins(files: list[Path]) -> Iterator[Row]:
     built_in = load_model("gmm")
     frames = np.concatenate([built_in.probe(read_speech(path)) for path in files])
-    model, enrolment = built_in.with_ubm(fit_gmm(frames, 32)), [frames[-3000:]]
-    template = model.template(enrolment)
+    model, enrollment = built_in.with_ubm(fit_gmm(frames, 32)), [frames[-3000:]]
+    template = model.template(enrollment)
 
     def login(scheme, count):
-        shares = scheme.enroll(model, enrolment)
+        shares = scheme.enroll(model, enrollment)
         secret = scheme.admit(model.file, shares.server)
 
         def both_sides():
@@ -68,7 +68,7 @@ def _masked_logins(files: list[Path]) -> Iterator[Row]:
         return Row(feature, "Python", ours, "ms", "plain scoring", plain, at_most=target)
 
     yield (usual := login(masked_gmm.REPAIRED, 600))
-    paillier = 1000 * PAILLIER_GMM.enroll(model, enrolment, 0)(frames[:600]).seconds
+    paillier = 1000 * PAILLIER_GMM.enroll(model, enrollment, 0)(frames[:600]).seconds
     peer = "paillier-gmm, extrapolated from 3 frames"
     yield Row(usual.feature, "Python", usual.ours, "ms", peer, paillier, at_most=1 / 10_000)
     yield login(masked_gmm.REPAIRED, 6000)

@@ -36,9 +36,9 @@ def rows() -> Iterator[Row]:
 
 def _accuracy(client: Client) -> Iterator[Row]:
     voices = [sorted(folder.iterdir()) for folder in sorted((SPEECH / "eval").iterdir())]
-    enrolment, tests = across_chapters(voices[::2])
+    enrollment, tests = across_chapters(voices[::2])
     gallery = client.gallery("accuracy")
-    gallery.import_speakers(enrolment)
+    gallery.import_speakers(enrollment)
     named = [(gallery.identify(file).speaker, file.parent.name) for file in tests]
     strangers = [bool(gallery.identify(file)) for voice in voices[1::2] for file in voice]
     right = 100 * np.mean([name == truth for name, truth in named])

@@ -96,6 +96,7 @@ def command_rows(voices: list[list[Path]]) -> Iterator[Row]:
                     (speaker / path.name).symlink_to(path.resolve())
             for kind in ("gmm", "ivector --no-augment"):
                 train = ["train", *kind.split(), folder, "--out", Path(scratch, "model.npz")]
+                train += ["--far", "0.2"]  # at the default rate, so few speakers may be refused
                 command = [sys.executable, "-c", MEASURED_CHILD, sys.executable, "-m", "voxveil"]
                 seconds, megabytes = map(float, subprocess.check_output(command + train).split())
                 feature = f"train {kind}, {speakers * each} recordings"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from support.corpora import bench, evaluated, made_up, run_json, save
+from support.corpora import evaluated, made_up, run_json, save, study_inputs
 from voxveil.lab.contract import TOPICS, Check, Comparison
 from voxveil.lab.evaluation import Settings
 from voxveil.lab.evaluation.protected import measure_protected
@@ -17,7 +17,7 @@ from voxveil.lab.leaks.recovery import learned_recovery_check, recovery, recover
 from voxveil.lab.registry import BUILT_IN, lab_scheme
 from voxveil.lab.report.tables import audit_table
 from voxveil.lab.scoring import ReadyEmbeddings, unknown_card
-from voxveil.lab.study import Bench, run_study
+from voxveil.lab.study import StudyInputs, run_study
 from voxveil.models.lda import unit
 from voxveil.schemes.login.prover import Masks
 from voxveil.schemes.login.verifier import CosineVerifier
@@ -32,7 +32,7 @@ def embeddings(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def auditor(embeddings):
-    return Auditor.prepare(*bench(embeddings), threshold=0.7)
+    return Auditor.prepare(*study_inputs(embeddings), threshold=0.7)
 
 
 def leaking(audit):
@@ -69,7 +69,9 @@ def test_the_shared_attacks_pass_noise_and_catch_a_disguise(auditor):
 
 
 def test_a_small_leak_is_found_in_a_long_ciphertext(tmp_path):
-    voices = Auditor.prepare(*bench(save(tmp_path / "e.npz", made_up(20)), "campplus")).voices
+    voices = Auditor.prepare(
+        *study_inputs(save(tmp_path / "e.npz", made_up(20)), "campplus")
+    ).voices
     rng = np.random.default_rng(0)
     for length in (0, 192):
         leaks = [(400 * probe[:length]).astype(np.int8).tobytes() for probe in voices.probes]
@@ -104,7 +106,7 @@ def test_the_audit_catches_a_broken_zk_cosine(auditor, monkeypatch):
 
 def test_the_mean_voice_opens_accounts_when_voices_are_alike(tmp_path):
     alike = {name: unit(vector + 0.06) for name, vector in made_up(noise=0.3).items()}
-    audit = Auditor.prepare(*bench(save(tmp_path / "e.npz", alike), "campplus")).audit(
+    audit = Auditor.prepare(*study_inputs(save(tmp_path / "e.npz", alike), "campplus")).audit(
         lab_scheme("plain")
     )
     assert audit.verdict("chosen_probes") == "leaks"
@@ -202,6 +204,6 @@ def test_a_scheme_may_bring_its_own_plain_scores_and_threshold(embeddings):
 def test_all_schemes_means_those_that_can_run_and_names_the_rest(embeddings, monkeypatch):
     names = ["plain", "caes", "agree-plda"]
     monkeypatch.setattr("voxveil.lab.study.scheme_locations", lambda: names)
-    study = run_study(Bench(Catalogue(embeddings)), Settings(), ["all"])
+    study = run_study(StudyInputs(Catalogue(embeddings)), Settings(), ["all"])
     assert [result.scheme.name for result in study.schemes] == ["plain"]
     assert [note.split(" was left out")[0] for note in study.notes] == names[1:]

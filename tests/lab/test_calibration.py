@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from support.corpora import bench, made_up, run_json, save
+from support.corpora import made_up, run_json, save, study_inputs
 from support.voices import echo_client, voice
 from voxveil.audio.speech import Speech
 from voxveil.cards import CAMPPLUS
@@ -63,11 +63,11 @@ def test_one_person_in_two_folders_is_named():
 def test_refuses_two_speakers_a_percentage_and_a_nameless_model(tmp_path):
     path = save(tmp_path / "e.npz", made_up(2))
     with pytest.raises(InvalidInputError, match="three speakers"):
-        calibrate(*bench(path))
+        calibrate(*study_inputs(path))
     with pytest.raises(InvalidInputError, match="fraction"):
-        calibrate(*bench(path), far=1)
+        calibrate(*study_inputs(path), far=1)
     with echo_client() as client, pytest.raises(InvalidInputError, match="--model"):
-        calibrate(*bench(path), client=client)
+        calibrate(*study_inputs(path), client=client)
 
 
 @pytest.mark.parametrize("remote", [False, True])
@@ -91,13 +91,13 @@ def test_the_server_then_uses_it(tmp_path, serve, remote):
 
 
 def test_too_few_speakers_never_loosen_a_measured_threshold(tmp_path):
-    speech = bench(save(tmp_path / "e.npz", made_up(12)), "campplus")
+    speech = study_inputs(save(tmp_path / "e.npz", made_up(12)), "campplus")
     assert calibrate(*speech, far=0.001).threshold == CAMPPLUS.threshold
     assert calibrate(*speech, far=0.1).threshold < CAMPPLUS.threshold
 
 
 def test_nor_do_too_few_trials(tmp_path, monkeypatch):
-    speech = bench(save(tmp_path / "e.npz", made_up(40)), "campplus")
+    speech = study_inputs(save(tmp_path / "e.npz", made_up(40)), "campplus")
     assert calibrate(*speech, far=0.01).threshold < CAMPPLUS.threshold
     monkeypatch.setattr("voxveil.lab.calibration.trial_budget", lambda model: 200)
     assert calibrate(*speech, far=0.01).threshold == CAMPPLUS.threshold

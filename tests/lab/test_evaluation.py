@@ -27,8 +27,8 @@ def embeddings(tmp_path_factory):
 
 def named(evaluation):
     trials, names = evaluation.trials, [side.name for side in evaluation.trials.sides]
-    rows = zip(trials.enrol, trials.test, trials.is_target, evaluation.scores, strict=True)
-    return [(names[enrol], names[test], same, score) for enrol, test, same, score in rows]
+    rows = zip(trials.enroll, trials.test, trials.is_target, evaluation.scores, strict=True)
+    return [(names[enroll], names[test], same, score) for enroll, test, same, score in rows]
 
 
 def write_list(path, pairs):
@@ -54,13 +54,13 @@ def test_a_list_of_the_same_pairs_gives_the_same_figures(embeddings, tmp_path):
 def test_cross_session_enrolments_never_meet_their_own_session(embeddings):
     result = evaluated(embeddings, cross_session=True, enroll_clips=3)
     assert (result.accuracy.targets, result.accuracy.impostors) == (24 * 3, 24 * 66)
-    for enrol, test, same, score in named(result):
-        assert not (same and test[:6] in enrol)
-        template = np.mean([VECTORS[name] for name in enrol.split("+")], axis=0)
+    for enroll, test, same, score in named(result):
+        assert not (same and test[:6] in enroll)
+        template = np.mean([VECTORS[name] for name in enroll.split("+")], axis=0)
         assert abs(score - template @ VECTORS[test] / np.linalg.norm(template)) < 1e-6
     mixed = named(evaluated(embeddings, enroll_clips=4))
     assert sum(same for *_, same, _ in mixed) == 12 * 2
-    assert all(test not in enrol for enrol, test, *_ in mixed)
+    assert all(test not in enroll for enroll, test, *_ in mixed)
 
 
 def test_same_session_trials_are_pointed_out(embeddings, tmp_path):

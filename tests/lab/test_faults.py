@@ -12,7 +12,7 @@ import pytest
 import soundfile
 
 from support.caps import capped, unprivileged
-from support.corpora import bench, copy_speakers, evaluated, made_up, run_json, save
+from support.corpora import copy_speakers, evaluated, made_up, run_json, save, study_inputs
 from support.environment import VOXVEIL, run_voxveil
 from support.voices import echo_client
 from voxveil.cards import CAMPPLUS
@@ -25,7 +25,7 @@ from voxveil.lab.inputs.catalogue import Catalogue
 from voxveil.lab.inputs.recording import Recording
 from voxveil.lab.report.outputs import check_outputs, write_scores
 from voxveil.lab.report.page import write_report
-from voxveil.lab.study import Bench, run_study
+from voxveil.lab.study import StudyInputs, run_study
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def test_a_disk_that_fills_keeps_the_old_file_and_shows_the_figures(embeddings, 
 
 
 def test_ctrl_c_while_writing_keeps_the_old_file(embeddings, tmp_path, monkeypatch):
-    study = run_study(Bench(Catalogue(embeddings)), Settings(intervals=False))
+    study = run_study(StudyInputs(Catalogue(embeddings)), Settings(intervals=False))
     (old := tmp_path / "old").write_text("kept")
     monkeypatch.setattr(os, "fsync", lambda _: signal.raise_signal(signal.SIGINT))
     for write in (
@@ -128,7 +128,7 @@ def test_a_threshold_that_cannot_be_saved_is_still_told(embeddings, monkeypatch)
     with echo_client() as client:
         monkeypatch.setattr(client, "set_threshold", full)
         with pytest.raises(StorageError, match=r"is full\. The threshold found was 0\.5\."):
-            calibrate(*bench(embeddings, "campplus"), client=client)
+            calibrate(*study_inputs(embeddings, "campplus"), client=client)
 
 
 @pytest.mark.usefixtures("model_folder")
@@ -165,7 +165,7 @@ def test_ctrl_c_ends_the_command_and_its_cache_is_whole(speech_folder, tmp_path)
 def test_ctrl_c_does_not_wait_for_the_rest_of_a_long_file(tmp_path, voices):
     samples = np.tile(soundfile.read(voices[0][0], frames=48000)[0], 200)
     soundfile.write(long := tmp_path / "long.wav", samples, 16000)
-    model, calls = bench(voices[0][0].parents[1])[1].model, itertools.count()
+    model, calls = study_inputs(voices[0][0].parents[1])[1].model, itertools.count()
 
     class Interrupted:
         card = model.card
@@ -186,5 +186,5 @@ def test_a_report_ignores_the_users_plotting_settings(embeddings, tmp_path):
     (tmp_path / "matplotlibrc").write_text("text.usetex: True\nfigure.facecolor: 123456\n")
     command = "evaluate", "--embeddings", embeddings, "--report"
     run_voxveil(*command, "theirs.html", cwd=tmp_path)
-    write_report(run_study(Bench(Catalogue(embeddings)), Settings()), tmp_path / "plain.html")
+    write_report(run_study(StudyInputs(Catalogue(embeddings)), Settings()), tmp_path / "plain.html")
     assert (tmp_path / "theirs.html").read_text() == (tmp_path / "plain.html").read_text()

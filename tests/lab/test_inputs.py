@@ -34,8 +34,8 @@ def written(path, content):
 
 def trials_in(folder, content):
     found = read_trial_list(written(folder / "trials", content))
-    rows = zip(found.enrol, found.test, found.is_target, strict=True)
-    return [(found.names[enrol], found.names[test], same) for enrol, test, same in rows]
+    rows = zip(found.enroll, found.test, found.is_target, strict=True)
+    return [(found.names[enroll], found.names[test], same) for enroll, test, same in rows]
 
 
 @pytest.mark.parametrize(

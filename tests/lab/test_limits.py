@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from support.caps import capped
-from support.corpora import bench, made_up, run_json, save
+from support.corpora import made_up, run_json, save, study_inputs
 from voxveil.errors import InvalidInputError, TooLargeError
 from voxveil.lab.calibration import MIN_FAR, calibrate
 from voxveil.lab.corpus import MAX_DEPTH, recordings_under
@@ -98,7 +98,7 @@ def test_an_archive_past_the_limit_is_refused_unread(tmp_path):
 
 
 def test_an_audits_speakers_and_a_calibrations_rate(tmp_path):
-    speech = bench(save(tmp_path / "e.npz", made_up(noise=0.2, dimension=2000)))
+    speech = study_inputs(save(tmp_path / "e.npz", made_up(noise=0.2, dimension=2000)))
     holds_up_to(MAX_SPEAKERS, lambda n: Auditor.prepare(*speech, speakers=n), InvalidInputError)
     assert calibrate(*speech, far=MIN_FAR).far == 0
     with pytest.raises(InvalidInputError, match="below 1e-09"):

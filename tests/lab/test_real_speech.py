@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from support.corpora import bench, copy_speakers, evaluated, run_json
+from support.corpora import copy_speakers, evaluated, run_json, study_inputs
 from support.environment import run_voxveil
 from voxveil.cards import CAMPPLUS
 from voxveil.lab.acquisition import Acquirer
@@ -89,7 +89,7 @@ def test_kaldi_segments_score_as_the_files_they_were_joined_from(folder, tmp_pat
 
 
 def test_each_file_is_embedded_once_and_a_cache_resumes(folder, tmp_path):
-    catalogue, acquire = bench(folder)
+    catalogue, acquire = study_inputs(folder)
     model, cache = Counting(acquire.model), tmp_path / "cache"
     Acquirer(model, cache)(catalogue.recordings[:5] * 2)
     assert len(model.calls) == 5

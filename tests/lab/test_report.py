@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
-from support.corpora import bench, made_up, run_json, save
+from support.corpora import made_up, run_json, save, study_inputs
 from support.environment import require
 from voxveil.lab.contract import Check
 from voxveil.lab.leaks.audit import Auditor
@@ -94,7 +94,7 @@ def test_two_speakers_give_no_rate_in_the_headline(page, tmp_path):
 
 
 def test_a_default_is_advised_unless_it_leaked(tmp_path):
-    auditor = Auditor.prepare(*bench(save(tmp_path / "e.npz", made_up()), "campplus"))
+    auditor = Auditor.prepare(*study_inputs(save(tmp_path / "e.npz", made_up()), "campplus"))
 
     def advised(*checks):
         scheme = replace(lab_scheme("zk-cosine"), audit=lambda voices: checks)

@@ -49,21 +49,21 @@ def test_frames_that_are_no_speech_get_a_large_finite_deduction(frames):
     "scheme", [masked_gmm.REPAIRED, masked_gmm.PUBLISHED], ids=["ring", "real"]
 )
 def test_a_masked_score_bears_the_deduction(scheme):
-    enrolment, probe = (muffled(frames_of(PLAIN, speaker, count=500)) for speaker in (1, 2))
-    before, after = (scheme.enroll(m, [enrolment], 0.2)(probe) for m in (PLAIN, with_penalty()))
+    enrollment, probe = (muffled(frames_of(PLAIN, speaker, count=500)) for speaker in (1, 2))
+    before, after = (scheme.enroll(m, [enrollment], 0.2)(probe) for m in (PLAIN, with_penalty()))
     assert (before.accepted, after.accepted) == (True, False)
-    assert before.score - after.score == pytest.approx(PENALTY.of(enrolment), abs=0.3)
+    assert before.score - after.score == pytest.approx(PENALTY.of(enrollment), abs=0.3)
 
 
 @pytest.mark.parametrize("kind", ["gmm", "dnn"])
 def test_a_caes_server_deducts_what_the_plain_model_does(kind):
-    model, enrolment, probe = small_model(kind, **PENALTY.arrays()), fmpm_frames(1), fmpm_frames(2)
+    model, enrollment, probe = small_model(kind, **PENALTY.arrays()), fmpm_frames(1), fmpm_frames(2)
     before, after = (
-        caes.REPAIRED.enroll(each, [enrolment], THRESHOLD)(probe).score
+        caes.REPAIRED.enroll(each, [enrollment], THRESHOLD)(probe).score
         for each in (small_model(kind), model)
     )
-    assert before - after == pytest.approx(PENALTY.of(enrolment), abs=0.01)
-    assert after == pytest.approx(model.score(model.template([enrolment]), probe), abs=0.05)
+    assert before - after == pytest.approx(PENALTY.of(enrollment), abs=0.01)
+    assert after == pytest.approx(model.score(model.template([enrollment]), probe), abs=0.05)
     assert before - after > 1
 
 

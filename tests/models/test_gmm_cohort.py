@@ -62,10 +62,10 @@ def test_a_short_move_scores_as_the_statistics_predict(full):
 
 
 def test_a_masked_score_is_the_normalised_one():
-    model, enrolment, probe = with_cohort(ARRAYS), [heard(1, 1)], heard(1, 2)
-    masked = masked_gmm.REPAIRED.enroll(model, enrolment, 0.2)(probe).score
-    assert masked == pytest.approx(model.score(model.template(enrolment), probe), abs=1e-4)
-    assert masked != pytest.approx(PLAIN.score(PLAIN.template(enrolment), probe), abs=0.01)
+    model, enrollment, probe = with_cohort(ARRAYS), [heard(1, 1)], heard(1, 2)
+    masked = masked_gmm.REPAIRED.enroll(model, enrollment, 0.2)(probe).score
+    assert masked == pytest.approx(model.score(model.template(enrollment), probe), abs=1e-4)
+    assert masked != pytest.approx(PLAIN.score(PLAIN.template(enrollment), probe), abs=0.01)
 
 
 def test_every_member_averages_three_people():

@@ -79,9 +79,9 @@ def test_the_paillier_baseline_marks_its_costs_as_extrapolated():
 
 
 def test_one_short_login_gives_the_server_the_frames_and_the_model():
-    enrolment, probe = [frames_of(MODEL, 1)], frames_of(MODEL, 2, count=20)
-    account = MaskedAccount(masked_gmm.SPOC, MODEL, enrolment, THRESHOLD)
-    moves = MODEL.speaker_gmm(MODEL.template(enrolment)).means - MODEL.ubm.means
+    enrollment, probe = [frames_of(MODEL, 1)], frames_of(MODEL, 2, count=20)
+    account = MaskedAccount(masked_gmm.SPOC, MODEL, enrollment, THRESHOLD)
+    moves = MODEL.speaker_gmm(MODEL.template(enrollment)).means - MODEL.ubm.means
     np.testing.assert_allclose(account.recovered_frames(probe), probe, atol=1e-5)
     np.testing.assert_allclose(account.recovered_means(probe), moves, atol=1e-3)
     stolen = frames_by_chosen_blinds(account.prover, account.server, probe)

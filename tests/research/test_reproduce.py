@@ -74,10 +74,10 @@ def test_no_trial_tests_what_was_enrolled():
     rounds = nine_tenths(speakers, ["a", "b"])
     assert len({clip for each in rounds for clip in each.tests}) == 60
     for each in rounds:
-        assert [len(clips) for clips in each.enrolments] == [18, 18]
-        assert not set(each.tests) & {clip for clips in each.enrolments for clip in clips}
+        assert [len(clips) for clips in each.enrollments] == [18, 18]
+        assert not set(each.tests) & {clip for clips in each.enrollments for clip in clips}
     (across,) = across_sessions(speakers, ["a", "b"])
-    enrolled = {(clip.speaker, clip.session) for clips in across.enrolments for clip in clips}
+    enrolled = {(clip.speaker, clip.session) for clips in across.enrollments for clip in clips}
     assert len(enrolled) == 2
     assert not enrolled & {(clip.speaker, clip.session) for clip in across.tests}
 

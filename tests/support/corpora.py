@@ -8,7 +8,7 @@ import numpy as np
 from support.environment import ROOT, run_voxveil
 from voxveil.lab.evaluation import Settings, evaluate
 from voxveil.lab.inputs.catalogue import Catalogue
-from voxveil.lab.study import Bench
+from voxveil.lab.study import StudyInputs
 
 PLUGIN = ROOT / "examples/plugin"
 
@@ -30,14 +30,14 @@ def save(path, vectors):
     return path
 
 
-def bench(path, model=None, **options):
+def study_inputs(path, model=None, **options):
     """The catalogue and the acquirer, as most of the lab's functions take them."""
     catalogue = Catalogue(path)
-    return catalogue, Bench(catalogue, **options).acquirer(model)
+    return catalogue, StudyInputs(catalogue, **options).acquirer(model)
 
 
 def evaluated(path, model=None, **settings):
-    return evaluate(*bench(path, model), Settings(**settings))
+    return evaluate(*study_inputs(path, model), Settings(**settings))
 
 
 def copy_speakers(folder, voices, speakers, clips):

@@ -14,7 +14,7 @@ from voxveil.errors import InvalidInputError, ProtocolError, TooLargeError
 from voxveil.modelfile import ModelFile
 from voxveil.models.channel_penalty import ChannelPenalty
 from voxveil.models.gmm import MAX_COMPONENTS
-from voxveil.research.fmpm_caes.caes.link import MAX_ENROLMENT_FRAMES, MAX_LOGIN_FRAMES
+from voxveil.research.fmpm_caes.caes.link import MAX_ENROLLMENT_FRAMES, MAX_LOGIN_FRAMES
 from voxveil.research.fmpm_caes.classifiers import (
     COLUMNS,
     FRONT_END,
@@ -56,7 +56,7 @@ def masked_gmm(name):
 
 def caes(name):
     """The largest network on every column, with the longest enrolment and login."""
-    frames = RNG.standard_normal((MAX_ENROLMENT_FRAMES, COLUMNS), np.float32)
+    frames = RNG.standard_normal((MAX_ENROLLMENT_FRAMES, COLUMNS), np.float32)
     sizes = (COLUMNS, *[MAX_WIDTH] * MAX_LAYERS, 2)
     start = Network.from_position(sizes, RNG.random(parameter_count(sizes)))
     arrays = (
@@ -68,7 +68,7 @@ def caes(name):
     prover, verifier = parties(login_scheme(name), FmpmModel(ModelFile(card, arrays)), frames, 0)
     assert accepted(prover, verifier, frames[:MAX_LOGIN_FRAMES])
     link = prover.link
-    unbounded = type(link)(link.key, link.watermark, link.columns, MAX_ENROLMENT_FRAMES)
+    unbounded = type(link)(link.key, link.watermark, link.columns, MAX_ENROLLMENT_FRAMES)
     with pytest.raises(ProtocolError, match="shape"):
         verifier.score(b"", unbounded.seal(frames[: MAX_LOGIN_FRAMES + 1], b""))
 

@@ -27,7 +27,7 @@ MIN_FAR = 1e-9
 MAX_SPEAKERS = 2000
 # An equal few from each speaker, so that no talkative one outweighs the rest.
 CLIPS = 10
-_ENROL_CLIPS = 3
+_ENROLL_CLIPS = 3
 _FEW_SPEAKERS = 8
 
 
@@ -81,18 +81,18 @@ def calibrate_probes(
 ) -> Calibration:
     """Each speaker enrols with three clips where they have them, as at a real enrolment."""
     names, count = list(probes), len(probes)
-    enrolments = [own[:_ENROL_CLIPS] for own in probes.values()]
+    enrollments = [own[:_ENROLL_CLIPS] for own in probes.values()]
     tests = [(i, k, probe) for i, own in enumerate(probes.values()) for k, probe in enumerate(own)]
-    sides = [Side("", [], own) for own in enrolments] + [Side("", [], [p]) for *_, p in tests]
+    sides = [Side("", [], own) for own in enrollments] + [Side("", [], [p]) for *_, p in tests]
     owner, turn = (np.array([test[column] for test in tests]) for column in (0, 1))
 
     scorer = scorer_for(model, sides)
-    held_out = np.flatnonzero(turn >= _ENROL_CLIPS)
+    held_out = np.flatnonzero(turn >= _ENROLL_CLIPS)
     targets = scorer.pairs(owner[held_out], count + held_out)
     pairs = spread(count * len(tests), trial_budget(model), np.random.default_rng(0))
-    enrol, test = np.divmod(pairs, len(tests))
-    enrol, test = enrol[apart := enrol != owner[test]], test[apart]
-    impostors = scorer.pairs(enrol, count + test).astype(np.float64)
+    enroll, test = np.divmod(pairs, len(tests))
+    enroll, test = enroll[apart := enroll != owner[test]], test[apart]
+    impostors = scorer.pairs(enroll, count + test).astype(np.float64)
 
     notes = []
     threshold = safe_threshold(impostors, far, speakers=count)
@@ -107,7 +107,7 @@ def calibrate_probes(
             f"this rate, which takes about {math.ceil(math.sqrt(2 * needed)) + 1:,} and "
             f"{math.ceil(needed):,}. The threshold errs on the safe side."
         )
-    chosen = float(chosen_probe_scores(model, enrolments).max())
+    chosen = float(chosen_probe_scores(model, enrollments).max())
     if chosen >= threshold:
         threshold = math.nextafter(chosen, math.inf)
         notes.append(
@@ -117,7 +117,7 @@ def calibrate_probes(
     threshold = math.ceil(threshold * 10_000) / 10_000
 
     closest = int(impostors.argmax())
-    alike = f"The most alike are {names[enrol[closest]]} and {names[owner[test[closest]]]}"
+    alike = f"The most alike are {names[enroll[closest]]} and {names[owner[test[closest]]]}"
     if model.card.kind == "embedding" and not 0 < threshold < 1:
         raise InvalidInputError(
             f"No cosine threshold is safe for this rate on these {count} speakers. {alike}: "
@@ -126,7 +126,7 @@ def calibrate_probes(
     frr = float(np.mean(targets < threshold)) if len(targets) else None
     if frr is None:
         notes.append(
-            f"False rejects are unknown: that takes {_ENROL_CLIPS + 1} clips of a speaker."
+            f"False rejects are unknown: that takes {_ENROLL_CLIPS + 1} clips of a speaker."
         )
     elif frr > 0.1:
         notes.append(

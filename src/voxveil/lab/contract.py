@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from voxveil.cards import DEFAULT_MODEL, ModelKind
@@ -86,6 +86,10 @@ class Check:
     @property
     def conclusive(self) -> bool:
         return self.leaks or bool(self.control > self.limit)
+
+    def without_control(self) -> Check:
+        """For a check whose control would only be a second run of the same scheme."""
+        return replace(self, control=self.measure, by_construction=True)
 
 
 @dataclass(frozen=True, eq=False)

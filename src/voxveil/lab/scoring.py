@@ -25,9 +25,9 @@ _ROWS_AT_ONCE = 256
 class Scorer(Protocol):
     """Both methods take positions among the sides that the scorer was made for."""
 
-    def pairs(self, enrol: Integers, test: Integers) -> Floats: ...
+    def pairs(self, enroll: Integers, test: Integers) -> Floats: ...
 
-    def table(self, enrol: Integers, test: Integers) -> Floats:
+    def table(self, enroll: Integers, test: Integers) -> Floats:
         """A row for each enrolment and a column for each test."""
 
 
@@ -53,17 +53,20 @@ class InnerProducts:
             self.templates[part] = backend.templates(self.templates[part])
             self.probes[part] = backend.probes(self.probes[part])
 
-    def pairs(self, enrol: Integers, test: Integers) -> Floats:
-        scores = np.empty(len(enrol), np.float32)
+    def pairs(self, enroll: Integers, test: Integers) -> Floats:
+        scores = np.empty(len(enroll), np.float32)
         for start in range(0, len(scores), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
-            templates, probes = self.templates.take(enrol[part], 0), self.probes.take(test[part], 0)
+            templates, probes = (
+                self.templates.take(enroll[part], 0),
+                self.probes.take(test[part], 0),
+            )
             np.vecdot(templates, probes, scores[part])
         return scores
 
-    def table(self, enrol: Integers, test: Integers) -> Floats:
+    def table(self, enroll: Integers, test: Integers) -> Floats:
         # Each test's scores lie together in memory, where the best is quickest to find.
-        return (self.probes[test] @ self.templates[enrol].T).T
+        return (self.probes[test] @ self.templates[enroll].T).T
 
 
 class ModelScores:
@@ -72,19 +75,19 @@ class ModelScores:
     def __init__(self, model: SpeakerModel, sides: Sequence[Side], progress: Progress) -> None:
         self._model, self._sides, self._progress = model, sides, progress
 
-    def pairs(self, enrol: Integers, test: Integers) -> Floats:
-        scores = np.empty(len(enrol))
-        order = np.argsort(enrol, kind="stable")
+    def pairs(self, enroll: Integers, test: Integers) -> Floats:
+        scores = np.empty(len(enroll))
+        order = np.argsort(enroll, kind="stable")
         done = 0
-        for run in filter(len, np.split(order, np.flatnonzero(np.diff(enrol[order])) + 1)):
-            template = self._model.template(self._sides[enrol[run[0]]].probes)
+        for run in filter(len, np.split(order, np.flatnonzero(np.diff(enroll[order])) + 1)):
+            template = self._model.template(self._sides[enroll[run[0]]].probes)
             scores[run] = [self._model.score(template, self._sides[i].probes[0]) for i in test[run]]
             self._progress("Scoring", done := done + len(run), len(scores))
         return scores
 
-    def table(self, enrol: Integers, test: Integers) -> Floats:
-        scores = self.pairs(enrol.repeat(len(test)), np.tile(test, len(enrol)))
-        return scores.reshape(len(enrol), len(test))
+    def table(self, enroll: Integers, test: Integers) -> Floats:
+        scores = self.pairs(enroll.repeat(len(test)), np.tile(test, len(enroll)))
+        return scores.reshape(len(enroll), len(test))
 
 
 class ReadyEmbeddings:

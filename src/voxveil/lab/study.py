@@ -29,7 +29,7 @@ ALL_SCHEMES = "all"
 
 
 @dataclass(eq=False)
-class Bench:
+class StudyInputs:
     """Loads each model once, and so embeds each file once for it."""
 
     catalogue: Catalogue
@@ -131,7 +131,7 @@ class Study:
 
 
 def run_study(
-    bench: Bench,
+    inputs: StudyInputs,
     settings: Settings,
     scheme_names: Sequence[str] = (),
     *,
@@ -140,18 +140,18 @@ def run_study(
     conditions: bool = False,
 ) -> Study:
     notes: list[str] = []
-    plan = _plan(bench, scheme_names, notes)
-    named = [bench.acquirer(name) for name in bench.models]
-    used = dict.fromkeys([*(acquire for _, acquire in plan), *named]) or [bench.acquirer()]
+    plan = _plan(inputs, scheme_names, notes)
+    named = [inputs.acquirer(name) for name in inputs.models]
+    used = dict.fromkeys([*(acquire for _, acquire in plan), *named]) or [inputs.acquirer()]
     if len(used) > 1 and settings.threshold is not None:
         raise ModelError("A threshold fits one model, and this run has several.")
     evaluations, thresholds = {}, {}
     for acquire in used:
         # With AS-norm the user's threshold is on another scale than the schemes' scores.
         given = None if settings.cohort else settings.threshold
-        thresholds[acquire] = bench.threshold(acquire.model.card, given, notes)
+        thresholds[acquire] = inputs.threshold(acquire.model.card, given, notes)
         own = settings if settings.cohort else replace(settings, threshold=thresholds[acquire])
-        evaluations[acquire] = evaluate(bench.catalogue, acquire, own)
+        evaluations[acquire] = evaluate(inputs.catalogue, acquire, own)
     auditors: dict[Acquirer, Auditor] = {}
     results = []
     for scheme, acquire in plan:
@@ -160,7 +160,7 @@ def run_study(
             # Idle threads of NumPy's would be counted in the scheme's CPU time.
             with threadpool_limits(1, "blas"):
                 protected = measure_protected(
-                    scheme, evaluation, sample=sample, threshold=threshold, progress=bench.progress
+                    scheme, evaluation, sample=sample, threshold=threshold, progress=inputs.progress
                 )
         except VoxveilError as error:
             if ALL_SCHEMES not in scheme_names:
@@ -171,39 +171,41 @@ def run_study(
             try:
                 if acquire not in auditors:
                     auditors[acquire] = Auditor.prepare(
-                        bench.catalogue, acquire, threshold=threshold
+                        inputs.catalogue, acquire, threshold=threshold
                     )
                 findings = auditors[acquire].audit(scheme)
             except VoxveilError as error:
                 notes.append(f"{scheme.name} was not audited. {error}")
         results.append(SchemeResult(scheme, evaluation, protected, findings))
     first = next(iter(used))
-    measured = _conditions(bench, first, thresholds[first], settings) if conditions else []
-    title = bench.catalogue.title
+    measured = _conditions(inputs, first, thresholds[first], settings) if conditions else []
+    title = inputs.catalogue.title
     return Study(title, list(evaluations.values()), results, notes, settings, measured)
 
 
 def _conditions(
-    bench: Bench, acquire: Acquirer, threshold: float | None, settings: Settings
+    inputs: StudyInputs, acquire: Acquirer, threshold: float | None, settings: Settings
 ) -> list["Measured"]:
     with needs_extra("lab"):
         from voxveil.lab.conditions import choose_people, measure_conditions, usual_conditions
 
-    usable = acquire(bench.catalogue.recordings).probes
-    recordings = [each for each in bench.catalogue.recordings if each.name in usable]
+    usable = acquire(inputs.catalogue.recordings).probes
+    recordings = [each for each in inputs.catalogue.recordings if each.name in usable]
     people = choose_people(recordings, cross_session=settings.cross_session)
     return measure_conditions(people, acquire, threshold, usual_conditions())
 
 
-def _plan(bench: Bench, names: Sequence[str], notes: list[str]) -> list[tuple[Scheme, Acquirer]]:
+def _plan(
+    inputs: StudyInputs, names: Sequence[str], notes: list[str]
+) -> list[tuple[Scheme, Acquirer]]:
     """Each scheme with its model, settled before any long work begins."""
     if ALL_SCHEMES not in names:
         schemes = [lab_scheme(name) for name in dict.fromkeys(names)]
-        return [(s, bench.acquirer_for(s, strict=len(schemes) == 1)) for s in schemes]
+        return [(s, inputs.acquirer_for(s, strict=len(schemes) == 1)) for s in schemes]
     plan = []
     for name in scheme_locations():
         try:
-            plan.append((scheme := lab_scheme(name), bench.acquirer_for(scheme, strict=False)))
+            plan.append((scheme := lab_scheme(name), inputs.acquirer_for(scheme, strict=False)))
         except VoxveilError as error:
             notes.append(f"{name} was left out. {error}")
     return plan

@@ -25,10 +25,10 @@ class Side:
 
 @dataclass(frozen=True, eq=False)
 class Trials:
-    """`enrol` and `test` hold positions in `sides`, and `speaker` numbers each side's speaker."""
+    """`enroll` and `test` hold positions in `sides`, and `speaker` numbers each side's speaker."""
 
     sides: list[Side]
-    enrol: Integers
+    enroll: Integers
     test: Integers
     is_target: Flags
     speaker: Integers
@@ -40,12 +40,12 @@ class Trials:
 
     def only(self, kept: Flags) -> "Trials":
         return replace(
-            self, enrol=self.enrol[kept], test=self.test[kept], is_target=self.is_target[kept]
+            self, enroll=self.enroll[kept], test=self.test[kept], is_target=self.is_target[kept]
         )
 
     def count_speakers(self) -> int:
         used = np.zeros(len(self.sides), bool)
-        used[self.enrol] = used[self.test] = True
+        used[self.enroll] = used[self.test] = True
         return len(np.unique(self.speaker[used]))
 
     def cautions(self) -> list[str]:
@@ -56,7 +56,7 @@ class Trials:
                 f"{len(copies):,} recordings are copies of others, such as {copies[0]}. Copies "
                 "flatter a model under one speaker, and count against it under two."
             )
-        if selves := np.count_nonzero(self.enrol == self.test):
+        if selves := np.count_nonzero(self.enroll == self.test):
             said.append(f"{selves:,} trials compare a recording with itself.")
         if self.speaker_names is None:
             said.append(

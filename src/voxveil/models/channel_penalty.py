@@ -68,8 +68,8 @@ class ChannelPenalty:
     def deduction(self, mismatch: float) -> float:
         return min(self.slope * self.excess(mismatch), _LARGEST_DEDUCTION)
 
-    def of(self, enrolment: Floats) -> float:
-        return self.deduction(self.mismatch(enrolment))
+    def of(self, enrollment: Floats) -> float:
+        return self.deduction(self.mismatch(enrollment))
 
     def arrays(self) -> dict[str, Floats]:
         return {_STORED_AS + name: np.asarray(getattr(self, name), np.float32) for name in _SHAPES}

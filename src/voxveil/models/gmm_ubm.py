@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 FRONT_END = "mfcc12-centred-1"
 WIDTH = 12
 _MFCC = Mfcc(WIDTH)
-Enrolment = Literal["map", "em"]
+Enrollment = Literal["map", "em"]
 # One speaker gives few frames a component, so EM needs a high floor under its variances.
 _EM_FLOOR = 0.05
 
@@ -38,7 +38,7 @@ class GmmUbm:
     """A probe is T×12 standardised cepstra. A template is a mixture, one row a component.
 
     Speakers enrol by MAP adaptation of the means, or by EM if the model was trained for that.
-    The card's threshold holds for the model's own way, which `enrolment` names.
+    The card's threshold holds for the model's own way, which `enrollment` names.
     What a cohort or a channel penalty deducts goes into a template's weights, and so into its
     scores under every scheme.
     """
@@ -53,7 +53,7 @@ class GmmUbm:
         )
         if self._scale.min() <= 0:
             raise ModelError("The model is damaged: a scale is not positive.")
-        self.enrolment: Enrolment = "em" if by_em else "map"
+        self.enrollment: Enrollment = "em" if by_em else "map"
         self._penalty = ChannelPenalty.read(file.arrays, WIDTH)
         self._cohort = Cohort.read(file.arrays, self.ubm)
 
@@ -65,10 +65,10 @@ class GmmUbm:
     def probe(self, speech: Speech) -> Floats:
         return centred_cepstra(speech) / self._scale
 
-    def template(self, probes: Sequence[Floats], enrolment: Enrolment | None = None) -> Floats:
+    def template(self, probes: Sequence[Floats], enrollment: Enrollment | None = None) -> Floats:
         frames, components = np.concatenate(probes), len(self.ubm.weights)
         deduction = 0.0
-        if (enrolment or self.enrolment) == "em":
+        if (enrollment or self.enrollment) == "em":
             gmm = fit_gmm(frames, components, start=self.ubm, tolerance=0.01, floor=_EM_FLOOR)
         elif self._cohort:
             gmm, deduction = self._cohort.enroll(frames)

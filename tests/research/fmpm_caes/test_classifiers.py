@@ -41,14 +41,14 @@ def test_starting_weights_stay_within_one():
 @pytest.mark.parametrize("kind", KINDS)
 def test_enrolled_speakers_are_told_apart_and_strangers_rejected(kind):
     classifier = small_model(kind).classifier
-    template = classifier.enrol([frames_of(speaker) for speaker in range(3)])
+    template = classifier.enroll([frames_of(speaker) for speaker in range(3)])
     scores = classifier.scores(template, [frames_of(speaker, 1) for speaker in range(8)])
     assert np.array_equal(scores > THRESHOLD, np.eye(8, 3, dtype=bool))
 
 
 def test_the_networks_score_is_the_log_odds_of_the_renormalised_mean_log_posterior():
     classifier, probe = small_model("dnn").classifier, frames_of(0, 1)
-    template = classifier.enrol([frames_of(0), frames_of(1)])
+    template = classifier.enroll([frames_of(0), frames_of(1)])
     outputs = Network((12, 16, 3), template).outputs(probe).astype(float)
     posteriors = softmax(log_softmax(outputs, axis=1).mean(axis=0))
     assert classifier.scores(template, [probe])[0] == pytest.approx(logit(posteriors[:2]), abs=1e-4)

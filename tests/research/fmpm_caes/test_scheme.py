@@ -16,7 +16,7 @@ from voxveil.lab.schemes.logins import Account
 from voxveil.models.loading import load_model
 from voxveil.research.fmpm_caes import lab as in_the_lab
 from voxveil.research.fmpm_caes.caes import PUBLISHED, REPAIRED
-from voxveil.research.fmpm_caes.caes.link import HEADER, MAX_ENROLMENT_FRAMES
+from voxveil.research.fmpm_caes.caes.link import HEADER, MAX_ENROLLMENT_FRAMES
 from voxveil.schemes.registry import login_scheme
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -82,7 +82,7 @@ def test_too_few_frames_or_the_wrong_columns_are_refused(scheme):
 
 
 def test_a_very_long_enrolment_is_thinned_and_a_very_long_login_refused():
-    frames = frames_of(1, count=MAX_ENROLMENT_FRAMES + 1)
+    frames = frames_of(1, count=MAX_ENROLLMENT_FRAMES + 1)
     owner = Account(REPAIRED, MODEL, [frames], THRESHOLD)
     assert owner.login(frames_of(1, 1)).accepted
     with pytest.raises(TooLargeError):
@@ -140,11 +140,11 @@ def test_the_receiver_loads_no_audio_code():
 
 @pytest.mark.parametrize("kind", ["gmm", "dnn"])
 def test_the_lab_sees_the_plain_score_but_for_rounding(kind):
-    model, enrolment, probe = small_model(kind), [frames_of(1)], frames_of(1, 1)
-    comparison = in_the_lab.REPAIRED.enroll(model, enrolment, THRESHOLD)(probe)
+    model, enrollment, probe = small_model(kind), [frames_of(1)], frames_of(1, 1)
+    comparison = in_the_lab.REPAIRED.enroll(model, enrollment, THRESHOLD)(probe)
     assert comparison.accepted
     assert comparison.score == pytest.approx(
-        model.score(model.template(enrolment), probe), abs=0.01
+        model.score(model.template(enrollment), probe), abs=0.01
     )
 
 

@@ -86,7 +86,7 @@ def test_tests_are_never_enrolled_and_come_from_the_right_sessions(voices, tmp_p
     assert (same.owners, cross.owners) == ([0, 0, 1, 1], [0, 0, 1, 1, -1])
     for trials in (same, cross):
         for test, owner in zip(trials.tests[:4], trials.owners, strict=False):
-            enrolled = [path_of[each].name for each in trials.enrolments[owner]]
+            enrolled = [path_of[each].name for each in trials.enrollments[owner]]
             assert path_of[test].parent.name == names[owner]
             assert path_of[test].name not in enrolled
             assert (session_of(path_of[test].name) in map(session_of, enrolled)) is (trials is same)

@@ -19,7 +19,7 @@ from voxveil.research.masked_gmm.protocol import EXACT_FORM, REPAIRED_FORM, Mask
 from voxveil.research.masked_gmm.wire import read_fields, write_fields
 
 MODEL = made_up_gmm()
-ENROLMENT = [frames_of(MODEL, 1, take) for take in range(3)]
+ENROLLMENT = [frames_of(MODEL, 1, take) for take in range(3)]
 OWNER, STRANGER = frames_of(MODEL, 1, 9, 100), frames_of(MODEL, 2, 9, 100)
 SAMPLES = json.loads((Path(__file__).parent / "samples/masked-gmm-1.json").read_text())
 
@@ -27,7 +27,7 @@ every_scheme = pytest.mark.parametrize("scheme", [REPAIRED, PUBLISHED, SPOC], id
 
 
 def account(scheme, model=MODEL):
-    return MaskedAccount(scheme, model, ENROLMENT, THRESHOLD)
+    return MaskedAccount(scheme, model, ENROLLMENT, THRESHOLD)
 
 
 @pytest.mark.parametrize("full", [False, True])
@@ -46,19 +46,19 @@ def test_a_lifted_product_is_the_weighted_log_density(kind, full):
 @pytest.mark.parametrize("full", [False, True])
 def test_scores_and_verdicts_are_the_plain_ones(scheme, full):
     model = made_up_gmm(8, full)
-    enrolment = [frames_of(model, 1)]
-    login = MaskedAccount(scheme, model, enrolment, THRESHOLD)
+    enrollment = [frames_of(model, 1)]
+    login = MaskedAccount(scheme, model, enrollment, THRESHOLD)
     for speaker in (1, 2):
         probe = frames_of(model, speaker, 9, 200)
         found = login.compare(probe)
-        plain = model.score(model.template(enrolment), probe)
+        plain = model.score(model.template(enrollment), probe)
         assert found.score == pytest.approx(plain, abs=0.15 if scheme is PUBLISHED else 1e-5)
         assert found.accepted == (speaker == 1)
 
 
 @given(st.sampled_from([REPAIRED_FORM, EXACT_FORM]), st.integers(1, 40), st.floats(0.01, 2))
 def test_the_ring_is_exact_for_any_length_and_level(form, count, level):
-    scoring, template = MaskedScoring(MODEL.ubm, form), MODEL.template(ENROLMENT)
+    scoring, template = MaskedScoring(MODEL.ubm, form), MODEL.template(ENROLLMENT)
     credential, probe = scoring.enroll(MODEL.speaker_gmm(template)), level * OWNER[:count]
     first, second = (
         scoring.score(credential.masked_model, scoring.attempt(credential, probe)) for _ in range(2)
@@ -88,7 +88,7 @@ def test_another_credential_fails_even_with_the_voice(scheme):
 
 def test_a_score_past_the_bound_is_rejected():
     def forgery_passes(threshold):
-        login = MaskedAccount(REPAIRED, MODEL, ENROLMENT, threshold)
+        login = MaskedAccount(REPAIRED, MODEL, ENROLLMENT, threshold)
         return login.login(STRANGER, Forger(login, zeros=True)).accepted
 
     assert forgery_passes(14)
@@ -174,7 +174,7 @@ def test_the_published_form_rejects_junk_only_if_it_is_no_number():
 
 def test_the_server_needs_the_background_model():
     with pytest.raises(ModelError):
-        REPAIRED.admit(ModelFile(MODEL.card), REPAIRED.enroll(MODEL, ENROLMENT).server)
+        REPAIRED.admit(ModelFile(MODEL.card), REPAIRED.enroll(MODEL, ENROLLMENT).server)
 
 
 def test_the_scalar_product_uses_primes():

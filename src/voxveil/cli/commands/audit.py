@@ -31,7 +31,7 @@ def audit(
     from voxveil.lab.registry import lab_scheme
     from voxveil.lab.report.outputs import check_outputs
     from voxveil.lab.report.tables import audit_table
-    from voxveil.lab.study import Bench
+    from voxveil.lab.study import StudyInputs
 
     if report:
         from voxveil.lab.report.page import write_audit_report
@@ -39,9 +39,9 @@ def audit(
     check_outputs([report], inputs=[*catalogue.sources, model])
     named, notes = [model] if model else [], list[str]()
     with progress_bars() as progress:
-        bench = Bench(catalogue, named, models, cache, workers, progress, lab.calibrated)
-        acquire = bench.acquirer_for(chosen)
-        threshold = bench.threshold(acquire.model.card, threshold, notes)
+        inputs = StudyInputs(catalogue, named, models, cache, workers, progress, lab.calibrated)
+        acquire = inputs.acquirer_for(chosen)
+        threshold = inputs.threshold(acquire.model.card, threshold, notes)
         auditor = Auditor.prepare(catalogue, acquire, speakers=speakers, threshold=threshold)
         result = auditor.audit(chosen)
     heading = f"{chosen.name} with {result.model}, on {result.speakers} speakers. {chosen.summary}"

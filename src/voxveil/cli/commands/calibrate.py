@@ -43,7 +43,7 @@ def calibrate(
     from voxveil.device.client import Client
     from voxveil.lab import calibration
     from voxveil.lab.inputs.catalogue import Catalogue
-    from voxveil.lab.study import Bench
+    from voxveil.lab.study import StudyInputs
 
     catalogue = Catalogue(folder, utt2spk)
     with progress_bars() as progress, ExitStack() as stack:
@@ -53,7 +53,7 @@ def calibrate(
                 server, api_key=api_key, home=home, database=database, keys=keys, ca_file=ca_file
             )
             stack.enter_context(client)
-        acquire = Bench(catalogue, (), models, cache, workers, progress).acquirer(model)
+        acquire = StudyInputs(catalogue, (), models, cache, workers, progress).acquirer(model)
         result = calibration.calibrate(catalogue, acquire, far, client)
     show(asdict(result) | {"saved": not dry_run}, _text(result, dry_run), as_json=as_json)
     lab.remark_on(result.failures, result.notes)

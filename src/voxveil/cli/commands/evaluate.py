@@ -69,7 +69,7 @@ def evaluate(
     """Measure accuracy on your own speech, and what protection costs."""
     from voxveil.lab.evaluation import Settings
     from voxveil.lab.report.outputs import check_outputs, write_scores
-    from voxveil.lab.study import Bench, run_study
+    from voxveil.lab.study import StudyInputs, run_study
 
     if report:
         from voxveil.lab.report.page import write_report
@@ -91,10 +91,12 @@ def evaluate(
         intervals=intervals,
     )
     with progress_bars() as progress:
-        bench = Bench(catalogue, model or (), models, cache, workers, progress, lab.calibrated)
+        study_inputs = StudyInputs(
+            catalogue, model or (), models, cache, workers, progress, lab.calibrated
+        )
         audited = bool(report) if audit is None else audit
         study = run_study(
-            bench, settings, scheme or (), sample=size, audit=audited, conditions=conditions
+            study_inputs, settings, scheme or (), sample=size, audit=audited, conditions=conditions
         )
     text = _text(study)
     with lab.shown_if_unsaved(text):

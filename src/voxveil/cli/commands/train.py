@@ -40,7 +40,7 @@ class Covariance(StrEnum):
     FULL = "full"
 
 
-class Enrolment(StrEnum):
+class Enrollment(StrEnum):
     MAP = "map"
     EM = "em"
 
@@ -51,7 +51,7 @@ def gmm(
     out: Out,
     components: Annotated[int, Option(help="Gaussians in the mixture.")] = 64,
     covariance: Annotated[Covariance, Option(help="Of each Gaussian.")] = Covariance.DIAGONAL,
-    enrolment: Annotated[Enrolment, Option(help="How a speaker is fitted.")] = Enrolment.MAP,
+    enrolment: Annotated[Enrollment, Option(help="How a speaker is fitted.")] = Enrollment.MAP,
     far: Far = 0.01,
     augment: Annotated[bool, Option(help="Fit the UBM on simulated channels too.")] = False,
     notes: Notes = "",

@@ -1,6 +1,6 @@
 """A few usable recordings of each speaker, for jobs that need no more."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from itertools import chain
 
 import numpy as np
@@ -10,6 +10,7 @@ from voxveil.errors import InvalidInputError
 from voxveil.lab.acquisition import Acquired, Acquirer, Failure
 from voxveil.lab.inputs.catalogue import Catalogue, session
 from voxveil.lab.inputs.recording import Recording
+from voxveil.lab.inputs.sessions import by_session, in_turn
 from voxveil.lab.trials import spread
 
 
@@ -43,7 +44,7 @@ def sample_speakers(
             available[recording.speaker].append(recording)
     eligible = [own for _, own in sorted(available.items()) if len(own) >= at_least]
     chosen = spread(len(eligible), speakers, np.random.default_rng(0))
-    wanted = [recording for i in chosen for recording in _sessions_in_turn(eligible[i])[:clips]]
+    wanted = [each for i in chosen for each in in_turn(by_session(eligible[i], session))[:clips]]
     usable, acquired = acquire_speakers(catalogue, acquire, wanted)
     probes = defaultdict(list)
     for recording in usable:
@@ -64,13 +65,3 @@ def too_little(problem: str, failures: list[Failure]) -> InvalidInputError:
         examples = " ".join(f"{failure.name}: {failure.message}" for failure in failures[:3])
         problem += f" {len(failures):,} of the recordings could not be used. {examples}"
     return InvalidInputError(problem)
-
-
-def _sessions_in_turn(recordings: list[Recording]) -> list[Recording]:
-    seen: Counter[str | None] = Counter()
-
-    def turn(recording: Recording) -> int:
-        seen[key := session(recording)] += 1
-        return seen[key]
-
-    return sorted(recordings, key=turn)

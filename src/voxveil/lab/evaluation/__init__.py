@@ -101,7 +101,7 @@ def evaluate(
     if threshold is None:
         notes.append("These scores have no measured threshold. Give one with --threshold.")
 
-    scores = scorer.pairs(trials.enrol, trials.test)
+    scores = scorer.pairs(trials.enroll, trials.test)
     accuracy = measure_accuracy(
         trials, scores, threshold=threshold, prior=settings.prior, resample=settings.intervals
     )

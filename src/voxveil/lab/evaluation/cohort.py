@@ -65,14 +65,14 @@ class AsNorm:
         self._of_templates = _moments(plain.templates, cohort.probes, top)
         self._of_probes = _moments(plain.probes, cohort.templates, top)
 
-    def pairs(self, enrol: Integers, test: Integers) -> Floats:
-        return self._normalised(self._plain.pairs(enrol, test), enrol, test)
+    def pairs(self, enroll: Integers, test: Integers) -> Floats:
+        return self._normalised(self._plain.pairs(enroll, test), enroll, test)
 
-    def table(self, enrol: Integers, test: Integers) -> Floats:
-        return self._normalised(self._plain.table(enrol, test), enrol[:, None], test)
+    def table(self, enroll: Integers, test: Integers) -> Floats:
+        return self._normalised(self._plain.table(enroll, test), enroll[:, None], test)
 
-    def _normalised(self, scores: Floats, enrol: Integers, test: Integers) -> Floats:
-        sides = (self._of_templates, enrol), (self._of_probes, test)
+    def _normalised(self, scores: Floats, enroll: Integers, test: Integers) -> Floats:
+        sides = (self._of_templates, enroll), (self._of_probes, test)
         one, other = ((scores - mean[i]) / deviation[i] for (mean, deviation), i in sides)
         average: Floats = (one + other) / 2
         return average

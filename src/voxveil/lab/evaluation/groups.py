@@ -47,7 +47,7 @@ def measure_groups(
         )
     of_speaker, names = numbered([*map(labels.get, speakers), *unusable])
     of_side = of_speaker[trials.speaker]
-    shared = np.where(of_side[trials.enrol] == of_side[trials.test], of_side[trials.test], -1)
+    shared = np.where(of_side[trials.enroll] == of_side[trials.test], of_side[trials.test], -1)
     groups = {}
     for number, name in enumerate(names):
         members, accuracy = trials.only(inside := shared == number), None

@@ -53,7 +53,7 @@ def measure_identification(
 
     `rule` gives the rule for a gallery of some size.
     """
-    gallery = _one_enrolment_each(trials)
+    gallery = _one_enrollment_each(trials)
     if trials.speaker_names is None or len(gallery) < 2:
         return None
     tests = _tests(trials, gallery, cross_session)
@@ -78,10 +78,10 @@ def measure_identification(
     return Identification(len(gallery[::2]), top_1, at_1_percent, *at_threshold)
 
 
-def _one_enrolment_each(trials: Trials) -> Integers:
-    enrols = np.zeros(len(trials.sides), bool)
-    enrols[trials.enrol[trials.is_target]] = True
-    candidates = np.flatnonzero(enrols)
+def _one_enrollment_each(trials: Trials) -> Integers:
+    enrolls = np.zeros(len(trials.sides), bool)
+    enrolls[trials.enroll[trials.is_target]] = True
+    candidates = np.flatnonzero(enrolls)
     _, first = np.unique(trials.speaker[candidates], return_index=True)
     return candidates[first[: 2 * MAX_GALLERY]]
 

@@ -26,7 +26,7 @@ def metric_intervals(
     rng = np.random.default_rng(0)
     targets, target_weights = _thinned(scores, trials.is_target, -1, rng)
     impostors, impostor_weights = _thinned(scores, ~trials.is_target, 1, rng)
-    sides = [trials.enrol[targets], trials.enrol[impostors], trials.test[impostors]]
+    sides = [trials.enroll[targets], trials.enroll[impostors], trials.test[impostors]]
     present, speakers = np.unique(trials.speaker[np.concatenate(sides)], return_inverse=True)
     owner, claimed, actual = np.split(speakers, np.cumsum([len(targets), len(impostors)]))
     kept = Scores(scores[targets], scores[impostors])

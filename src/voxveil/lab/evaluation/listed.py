@@ -36,20 +36,20 @@ def resolve(
         if recordings:
             position[index] = len(sides)
             sides.append(Side(name, recordings, tuple(acquired.probes[r.name] for r in recordings)))
-    enrol, test, is_target = listing.enrol, listing.test, listing.is_target
+    enroll, test, is_target = listing.enroll, listing.test, listing.is_target
     if len(sides) < len(members):
-        enrol, test = position[enrol], position[test]
-        kept = (enrol >= 0) & (test >= 0)
-        enrol, test, is_target = enrol[kept], test[kept], is_target[kept]
+        enroll, test = position[enroll], position[test]
+        kept = (enroll >= 0) & (test >= 0)
+        enroll, test, is_target = enroll[kept], test[kept], is_target[kept]
 
     for guess in SPEAKER_GUESSES:
         speaker, names = numbered([guess(side.recordings[0]) for side in sides])
         if (speaker >= 0).all() and np.array_equal(
-            speaker.take(enrol) == speaker.take(test), is_target
+            speaker.take(enroll) == speaker.take(test), is_target
         ):
-            return Trials(sides, enrol, test, is_target, speaker, names), acquired
-    speaker = _connected(len(sides), enrol[is_target], test[is_target])
-    return Trials(sides, enrol, test, is_target, speaker, None), acquired
+            return Trials(sides, enroll, test, is_target, speaker, names), acquired
+    speaker = _connected(len(sides), enroll[is_target], test[is_target])
+    return Trials(sides, enroll, test, is_target, speaker, None), acquired
 
 
 def _members(

@@ -27,14 +27,14 @@ def pair_up(
     """
     ordered = sorted(recordings, key=lambda recording: (recording.speaker or "", recording.name))
     tests = [Side(r.name, [r], [probes[r.name]]) for r in ordered]
-    groups = _enrolments(ordered, clips, cross_session) if clips > 1 else []
+    groups = _enrollments(ordered, clips, cross_session) if clips > 1 else []
     sides = tests + [_joined([tests[i] for i in group]) for group in groups]
     speaker, names = numbered([side.recordings[0].speaker for side in sides])
 
     count = len(tests)
-    enrolments = np.arange(count, len(sides)) if clips > 1 else np.arange(count)
-    own_end = speaker[:count].searchsorted(speaker[enrolments], "right")
-    own_start = speaker[:count].searchsorted(speaker[enrolments]) if clips > 1 else enrolments + 1
+    enrollments = np.arange(count, len(sides)) if clips > 1 else np.arange(count)
+    own_end = speaker[:count].searchsorted(speaker[enrollments], "right")
+    own_start = speaker[:count].searchsorted(speaker[enrollments]) if clips > 1 else enrollments + 1
     others = count - (own_end - own_start) if clips > 1 else count - own_end
 
     rng = np.random.default_rng(0)
@@ -46,7 +46,7 @@ def pair_up(
     other_row, other_test = _runs(own_end, others, limit - len(row), rng)
     trials = Trials(
         sides,
-        enrolments.astype(np.int32)[np.r_[row, other_row]],
+        enrollments.astype(np.int32)[np.r_[row, other_row]],
         np.r_[test, other_test % max(count, 1)].astype(np.int32),
         np.arange(len(row) + len(other_row)) < len(row),
         speaker,
@@ -70,12 +70,12 @@ def same_session(trials: Trials, *, required: bool) -> Flags:
                 raise _no_session(side.name)
     single, _ = numbered([next(iter(found)) if len(found) == 1 else None for found in sessions])
     targets = np.flatnonzero(trials.is_target)
-    enrol, test = trials.enrol[targets], trials.test[targets]
+    enroll, test = trials.enroll[targets], trials.test[targets]
     shared = np.zeros(len(trials), bool)
-    shared[targets] = (single[enrol] == single[test]) & (single[test] >= 0)
+    shared[targets] = (single[enroll] == single[test]) & (single[test] >= 0)
     mixed = np.array([len(found) > 1 for found in sessions], bool)
-    for i in np.flatnonzero(mixed[enrol]):
-        shared[targets[i]] = bool(sessions[enrol[i]] & sessions[test[i]] - {None})
+    for i in np.flatnonzero(mixed[enroll]):
+        shared[targets[i]] = bool(sessions[enroll[i]] & sessions[test[i]] - {None})
     return shared
 
 
@@ -86,7 +86,7 @@ def _no_session(name: str) -> InvalidInputError:
     )
 
 
-def _enrolments(ordered: Sequence[Recording], clips: int, by_session: bool) -> list[list[int]]:
+def _enrollments(ordered: Sequence[Recording], clips: int, by_session: bool) -> list[list[int]]:
     runs = defaultdict(list)
     for position, recording in enumerate(ordered):
         runs[recording.speaker, session(recording) if by_session else None].append(position)

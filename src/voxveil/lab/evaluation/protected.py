@@ -17,7 +17,7 @@ from voxveil.lab.metrics import eer
 from voxveil.lab.trials import Trials
 
 # A key is often slower to make than to use, so each enrolment serves several trials.
-_TRIALS_AN_ENROLMENT = 10
+_TRIALS_AN_ENROLLMENT = 10
 
 
 @dataclass(frozen=True)
@@ -52,13 +52,13 @@ def measure_protected(
     chosen = _sample(trials, scheme.trials if sample is None else sample)
     threshold = _threshold(evaluation) if threshold is None else threshold
     results: list[Comparison] = []
-    plain, enrol_times, times = [], [], []
-    for run in np.split(chosen, np.flatnonzero(np.diff(trials.enrol[chosen])) + 1):
-        enrolment = trials.sides[trials.enrol[run[0]]].probes
-        template = model.template(enrolment)
+    plain, enroll_times, times = [], [], []
+    for run in np.split(chosen, np.flatnonzero(np.diff(trials.enroll[chosen])) + 1):
+        enrollment = trials.sides[trials.enroll[run[0]]].probes
+        template = model.template(enrollment)
         started = time.process_time()
-        compare = scheme.enroll(model, enrolment, threshold)
-        enrol_times.append(time.process_time() - started)
+        compare = scheme.enroll(model, enrollment, threshold)
+        enroll_times.append(time.process_time() - started)
         for test in trials.test[run]:
             probe = trials.sides[test].probes[0]
             started = time.process_time()
@@ -91,7 +91,7 @@ def measure_protected(
         max_score_error=None if scheme.own_scale else float(np.abs(scores - reference).max()),
         eer=eer(scores[target], scores[~target]) if rankable else None,
         plain_eer=eer(reference[target], reference[~target]) if rankable else None,
-        enroll_ms=1000 * statistics.median(enrol_times),
+        enroll_ms=1000 * statistics.median(enroll_times),
         trial_ms=1000 * statistics.median(times),
         wire_bytes=int(statistics.median(result.wire_bytes for result in results)),
         extrapolated=extrapolated,
@@ -103,22 +103,22 @@ def _sample(trials: Trials, size: int) -> Integers:
     if size < 1:
         raise InvalidInputError("The sample needs at least one trial.")
     if size >= len(trials):
-        return np.argsort(trials.enrol, kind="stable")
+        return np.argsort(trials.enroll, kind="stable")
     rng = np.random.default_rng(0)
     # No more enrolments than trials can be needed, which spares sorting millions of the rest.
-    enrolments = rng.permutation(np.unique(trials.enrol))[:size]
-    candidates = np.flatnonzero(np.isin(trials.enrol, enrolments))
-    candidates = candidates[np.argsort(trials.enrol[candidates], kind="stable")]
-    runs = np.split(candidates, np.flatnonzero(np.diff(trials.enrol[candidates])) + 1)
+    enrollments = rng.permutation(np.unique(trials.enroll))[:size]
+    candidates = np.flatnonzero(np.isin(trials.enroll, enrollments))
+    candidates = candidates[np.argsort(trials.enroll[candidates], kind="stable")]
+    runs = np.split(candidates, np.flatnonzero(np.diff(trials.enroll[candidates])) + 1)
     first: list[int] = []
     rest: list[int] = []
     for run in (rng.permutation(runs[i]) for i in rng.permutation(len(runs))):
-        each = min(_TRIALS_AN_ENROLMENT, size + 1) // 2
+        each = min(_TRIALS_AN_ENROLLMENT, size + 1) // 2
         targets, impostors = run[trials.is_target[run]], run[~trials.is_target[run]]
         first += [*targets[:each], *impostors[:each]]
         rest += [*targets[each:size], *impostors[each:size]]
     chosen = np.array((first + rest)[:size])
-    return chosen[np.argsort(trials.enrol[chosen], kind="stable")]
+    return chosen[np.argsort(trials.enroll[chosen], kind="stable")]
 
 
 def _threshold(evaluation: Evaluation) -> float:
@@ -127,9 +127,9 @@ def _threshold(evaluation: Evaluation) -> float:
     if model.card.threshold is not None:
         return model.card.threshold
     targets = np.flatnonzero(trials.is_target)
-    sides = ((trials.enrol[i], trials.test[i]) for i in targets[:: len(targets) // 100 + 1])
-    pairs = ((trials.sides[enrol].probes, trials.sides[test].probes[0]) for enrol, test in sides)
-    scores = [model.score(model.template(enrolment), probe) for enrolment, probe in pairs]
+    sides = ((trials.enroll[i], trials.test[i]) for i in targets[:: len(targets) // 100 + 1])
+    pairs = ((trials.sides[enroll].probes, trials.sides[test].probes[0]) for enroll, test in sides)
+    scores = [model.score(model.template(enrollment), probe) for enrollment, probe in pairs]
     lowest = float(np.quantile(scores, 0.1))
     return float(np.clip(lowest, 0.01, 0.99)) if model.card.kind == "embedding" else lowest
 

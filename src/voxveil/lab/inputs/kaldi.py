@@ -47,8 +47,8 @@ def script_entries(path: Path) -> Iterator[tuple[str, str]]:
 def locate(script: Path, target: str) -> Path:
     """Kaldi counts from the working folder; lists made by hand count from their own."""
     spellings = [Path(target), Path(target.replace("\\", "/"))]
-    places = [place for path in spellings for place in (script.parent / path, path)]
-    return next((place for place in places if is_file(place)), places[0])
+    candidates = [candidate for path in spellings for candidate in (script.parent / path, path)]
+    return next((candidate for candidate in candidates if is_file(candidate)), candidates[0])
 
 
 def is_file(path: Path) -> bool:

@@ -31,22 +31,23 @@ _TEST_HEADINGS = ("test|segment[ _-]?id", f"test{_ENDING}|segment")
 
 @dataclass(frozen=True, eq=False)
 class TrialList:
-    """`enrol` and `test` hold positions in `names`."""
+    """`enroll` and `test` hold positions in `names`."""
 
     names: list[str]
-    enrol: Integers
+    enroll: Integers
     test: Integers
     is_target: Flags
 
 
 class _Columns(NamedTuple):
     label: int
-    enrol: int
+    enroll: int
     test: int
     width: int = 3
 
 
-_BARE = _VOXCELEB, _KALDI = _Columns(0, 1, 2), _Columns(2, 0, 1)
+_VOXCELEB, _KALDI = _Columns(0, 1, 2), _Columns(2, 0, 1)
+_BARE = _VOXCELEB, _KALDI
 
 
 def read_trial_list(path: Path) -> TrialList:
@@ -73,8 +74,8 @@ def read_trial_list(path: Path) -> TrialList:
             raise TooLargeError(f"{path} has over {MAX_TRIALS:,} trials. Use a part of them.")
     if not flags:
         raise InvalidInputError(f"{path} holds no trials. Each line should be {_EXPECTED}.")
-    enrol, test = np.frombuffer(pairs, np.int32).reshape(-1, 2).T
-    return TrialList(list(names), enrol, test, np.frombuffer(flags, np.bool_))
+    enroll, test = np.frombuffer(pairs, np.int32).reshape(-1, 2).T
+    return TrialList(list(names), enroll, test, np.frombuffer(flags, np.bool_))
 
 
 def _opening(path: Path, rows: Iterator[Line]) -> tuple[_Columns, list[Line]]:
@@ -100,11 +101,11 @@ def _opening(path: Path, rows: Iterator[Line]) -> tuple[_Columns, list[Line]]:
 
 def _trial(line: str, columns: _Columns) -> tuple[str, str, str] | None:
     """The enrolment, the test and the label."""
-    label, enrol, test, width = columns
-    needed = max(label, enrol, test)
+    label, enroll, test, width = columns
+    needed = max(label, enroll, test)
     for row in readings(line):
         if needed < len(row) <= width and (said := row[label].lower()) in _LABELS:
-            return (row[enrol], row[test], said) if row[enrol] and row[test] else None
+            return (row[enroll], row[test], said) if row[enroll] and row[test] else None
     return None
 
 
@@ -113,9 +114,9 @@ def _heading(line: str) -> _Columns | None:
     for row in readings(line):
         if (label := _column(row, _LABEL_HEADINGS)) is None:
             continue
-        enrol, test = _column(row, _ENROLL_HEADINGS), _column(row, _TEST_HEADINGS)
-        if enrol is not None and test is not None:
-            return _Columns(label, enrol, test, len(row))
+        enroll, test = _column(row, _ENROLL_HEADINGS), _column(row, _TEST_HEADINGS)
+        if enroll is not None and test is not None:
+            return _Columns(label, enroll, test, len(row))
         if len(row) == 3 and not any(name.lower() in _LABELS for name in row):
             # No trial looks like this, so the other two may be called anything.
             first, second = (i for i in range(3) if i != label)

@@ -38,7 +38,7 @@ def write_scores(evaluation: Evaluation, path: Path) -> None:
     """One `enrol test score label` line a trial."""
     trials, labels = evaluation.trials, ("nontarget", "target")
     names = [_field(side.name) for side in trials.sides]
-    columns = trials.enrol, trials.test, evaluation.scores, trials.is_target
+    columns = trials.enroll, trials.test, evaluation.scores, trials.is_target
     with replacing(followed(path)) as file:
         for start in range(0, len(trials), _LINES_AT_ONCE):
             rows = zip(*(c[start : start + _LINES_AT_ONCE].tolist() for c in columns), strict=True)

@@ -32,7 +32,7 @@ def _enroll(model: SpeakerModel, probes: Sequence[Floats], threshold: float) -> 
 
 def _audit(voices: Voices) -> Iterator[Check]:
     probes = voices.probes
-    templates = np.array([voices.model.template(enrolment) for enrolment, _ in voices.accounts])
+    templates = np.array([voices.model.template(enrollment) for enrollment, _ in voices.accounts])
     terms = CosineScoring(backend_of(voices.model)).templates(templates)
     gallery, templates = LocalSearch(bgv.BGV, terms), terms.vectors
 

@@ -27,10 +27,10 @@ def _audit(voices: Voices) -> Iterator[Check]:
     linking = view_linking_check("the stored templates", unprotected(list(templates)), voices)
     yield replace(linking, control=linking.measure, by_construction=True)
 
-    def accepts(enrolment: list[Floats], probe: Floats) -> bool:
-        return _enroll(model, enrolment, voices.threshold)(probe).score >= voices.threshold
+    def accepts(enrollment: list[Floats], probe: Floats) -> bool:
+        return _enroll(model, enrollment, voices.threshold)(probe).score >= voices.threshold
 
-    accepted = [accepts(enrolment, enrolment[0]) for enrolment, _ in voices.accounts]
+    accepted = [accepts(enrollment, enrollment[0]) for enrollment, _ in voices.accounts]
     attack = "A client that never heard the voice sends a probe copied from the server."
     yield acceptance_check("modified_client", attack, accepted, None, limit=GUESSING_LIMIT)
     attack = "An eavesdropper sends the probe of an earlier login again."

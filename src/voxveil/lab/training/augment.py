@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from voxveil._util.arrays import Floats
 from voxveil.audio.decode import SAMPLE_RATE, blocks, resampled
-from voxveil.audio.filter_graphs import free_filter_graph
 
 Spectrum = NDArray[np.inexact[Any]]
 
@@ -46,7 +45,6 @@ class Codec:
             encoder = stream.codec_context
             encoder.layout, encoder.bit_rate = "mono", self.bit_rate
             container.mux(stream.encode(frame) + stream.encode(None))
-            free_filter_graph(encoder)
         return np.concatenate(list(blocks(encoded)))
 
 

@@ -22,7 +22,7 @@ MAX_CLIPS = 20_000
 MAX_CLIPS_A_SPEAKER = 60
 MIN_SPEAKERS = 10
 MIN_HELD_OUT, MAX_HELD_OUT = 4, 60
-CLIPS_TO_ENROL = 2
+CLIPS_TO_ENROLL = 2
 """A speaker with this many clips can be enrolled and then tested."""
 
 _HELD_OUT_SHARE, _AMPLE_HELD_OUT = 0.15, 20
@@ -84,7 +84,7 @@ class Corpus:
 
 def _check_enough(voices: list[Voice], min_minutes: float, unusable: Mapping[Path, str]) -> None:
     minutes = sum(voice.seconds for voice in voices) / 60
-    repeated = sum(voice.clips >= CLIPS_TO_ENROL for voice in voices)
+    repeated = sum(voice.clips >= CLIPS_TO_ENROLL for voice in voices)
     if repeated >= MIN_SPEAKERS and minutes >= min_minutes:
         return
     message = (

@@ -10,12 +10,12 @@ from voxveil.audio.speech import Speech
 from voxveil.errors import InvalidInputError
 from voxveil.lab.training.augment import cohort_channel, unseen_channels
 from voxveil.lab.training.clips import Corpus, Speakers, Views, Voice
-from voxveil.lab.training.held_out import LOWEST_LIKELIHOOD_RATIO, Trials
+from voxveil.lab.training.held_out import LOWEST_LIKELIHOOD_RATIO, HeldOutTrials
 from voxveil.lab.training.settings import Settings, Trained, check_size
 from voxveil.models.channel_penalty import ChannelPenalty
 from voxveil.models.gmm import MAX_COMPONENTS, fit_gmm
 from voxveil.models.gmm_cohort import Cohort, Statistics
-from voxveil.models.gmm_ubm import FRONT_END, WIDTH, Enrolment, GmmUbm, centred_cepstra
+from voxveil.models.gmm_ubm import FRONT_END, WIDTH, Enrollment, GmmUbm, centred_cepstra
 from voxveil.models.parameters import gmm_arrays
 
 COMPONENTS = 64
@@ -31,7 +31,7 @@ def train_gmm(
     *,
     components: int = COMPONENTS,
     full: bool = False,
-    enrolment: Enrolment = "map",
+    enrolment: Enrollment = "map",
     augment: bool = False,
     progress: Progress = no_progress,
 ) -> Trained:
@@ -53,7 +53,7 @@ def train_gmm(
         arrays |= _cohort(model, corpus, rng, progress).arrays()
         model = GmmUbm(settings.model_file("gmm", FRONT_END, WIDTH, arrays))
     channels = unseen_channels(_CHANNELS, rng)
-    trials = Trials.collect(model, corpus.held_out, channels, rng, progress, penalty)
+    trials = HeldOutTrials.collect(model, corpus.held_out, channels, rng, progress, penalty)
     penalty, threshold, measures = trials.calibrated_penalty(
         model.score, penalty, settings.far, LOWEST_LIKELIHOOD_RATIO
     )

@@ -16,14 +16,14 @@ from voxveil._util.progress import Progress
 from voxveil.audio.speech import Speech
 from voxveil.lab.metrics import eer, safe_threshold, threshold_for_far
 from voxveil.lab.training.augment import Channel
-from voxveil.lab.training.clips import CLIPS_TO_ENROL, Voice
+from voxveil.lab.training.clips import CLIPS_TO_ENROLL, Voice
 from voxveil.lab.trials import Flags
 from voxveil.models.channel_penalty import ChannelPenalty
 from voxveil.models.contract import SpeakerModel
 from voxveil.models.lda import unit
 from voxveil.models.plda import Plda
 
-ENROLMENT_CLIPS, TEST_CLIPS = 3, 2
+ENROLLMENT_CLIPS, TEST_CLIPS = 3, 2
 LOWEST_LIKELIHOOD_RATIO = 0.05
 """Frames that suit a speaker's mixture and the UBM alike score zero, and must not pass."""
 
@@ -50,7 +50,7 @@ class _Condition:
 
 
 @dataclass(frozen=True)
-class Trials:
+class HeldOutTrials:
     """The speech as it was recorded comes first, then the same through each channel."""
 
     conditions: Sequence[_Condition]
@@ -66,13 +66,13 @@ class Trials:
         rng: np.random.Generator,
         progress: Progress,
         penalty: ChannelPenalty | None = None,
-    ) -> Trials:
+    ) -> HeldOutTrials:
         """With a penalty, which the model itself must lack, each enrolment is measured for it."""
         conditions = [_Condition() for _ in range(1 + len(channels))]
         owners, tested = list[int](), list[int]()
         # Short enrolments score lower, so they would set the threshold too low for full ones.
         third_best = sorted(voice.clips for voice in voices)[-3]
-        needed = min(max(third_best, CLIPS_TO_ENROL), ENROLMENT_CLIPS + 1)
+        needed = min(max(third_best, CLIPS_TO_ENROLL), ENROLLMENT_CLIPS + 1)
         for number, voice in enumerate(voices):
             enrolled = needed - 1 if voice.clips >= needed else 0
             clips = voice.read(enrolled + TEST_CLIPS)

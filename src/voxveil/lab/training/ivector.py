@@ -10,7 +10,7 @@ from voxveil._util.progress import Progress, no_progress
 from voxveil.lab.training.augment import unseen_channels
 from voxveil.lab.training.clips import Corpus, Speakers, Views
 from voxveil.lab.training.gmm import sample_frames
-from voxveil.lab.training.held_out import Trials
+from voxveil.lab.training.held_out import HeldOutTrials
 from voxveil.lab.training.settings import Settings, Trained, check_size
 from voxveil.models.gmm import MAX_COMPONENTS, Gmm, fit_gmm
 from voxveil.models.ivector import MAX_RANK, Extractor, IvectorModel, joined_ivectors
@@ -68,7 +68,7 @@ def train_ivector(
     describe = partial(settings.model_file, "embedding", FRONT_END, plda.dimension)
     model = IvectorModel(describe(arrays | plda.arrays()))
     channels = unseen_channels(_CHANNELS if augment else 0, rng)
-    trials = Trials.collect(model, corpus.held_out, channels, rng, progress)
+    trials = HeldOutTrials.collect(model, corpus.held_out, channels, rng, progress)
     mean_voice = trials.mean_voice_score()
     lowest = max(_LOWEST_COSINE, mean_voice + 0.01)
     threshold, measures = trials.calibrate(model.score, settings.far, lowest, _HIGHEST_COSINE)

@@ -6,7 +6,7 @@ from voxveil._util.progress import Progress, no_progress
 from voxveil.errors import ModelError
 from voxveil.lab.training.augment import unseen_channels
 from voxveil.lab.training.clips import Corpus, Speakers, Views
-from voxveil.lab.training.held_out import Trials
+from voxveil.lab.training.held_out import HeldOutTrials
 from voxveil.lab.training.settings import Settings, Trained
 from voxveil.models.contract import SpeakerModel
 from voxveil.models.plda import Plda, plda_front_end
@@ -34,7 +34,7 @@ def train_plda(
         embeddings += [model.probe(view) for view in batch]
         voices += [voice] * len(batch)
     channels = unseen_channels(_CHANNELS if augment else 0, rng)
-    trials = Trials.collect(model, corpus.held_out, channels, rng, progress)
+    trials = HeldOutTrials.collect(model, corpus.held_out, channels, rng, progress)
     plda, measures = trials.calibrated_plda(Plda.fit(np.array(embeddings), voices), settings.far)
     front_end = plda_front_end(model.card)
     file = settings.model_file(

@@ -27,7 +27,7 @@ class Classifier(Protocol):
     def template_size(self) -> int:
         """How many numbers the template of one speaker has."""
 
-    def enrol(self, speakers: Sequence[Floats]) -> Floats:
+    def enroll(self, speakers: Sequence[Floats]) -> Floats:
         """One template for all these speakers, from each one's frames."""
 
     def scores(self, template: Floats, probes: Sequence[Floats]) -> Floats:
@@ -48,7 +48,7 @@ class GmmClassifier:
     def template_size(self) -> int:
         return self.ubm.means.size
 
-    def enrol(self, speakers: Sequence[Floats]) -> Floats:
+    def enroll(self, speakers: Sequence[Floats]) -> Floats:
         adapted = [self.ubm.adapted(frames, self.relevance).means for frames in speakers]
         return np.array(adapted, np.float32).ravel()
 
@@ -83,7 +83,7 @@ class DnnClassifier:
     def template_size(self) -> int:
         return parameter_count((*self.start.sizes[:-1], 2))
 
-    def enrol(self, speakers: Sequence[Floats]) -> Floats:
+    def enroll(self, speakers: Sequence[Floats]) -> Floats:
         network = self.start.with_outputs(len(speakers) + 1).trained(
             [*speakers, self.background],
             steps=self.steps,

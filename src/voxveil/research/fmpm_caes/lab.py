@@ -101,7 +101,8 @@ def _linking(accounts: Sequence[_Parties], voices: Voices) -> Iterator[Check]:
 
     link = accounts[0].sender.link
     attack = "An eavesdropper looks for equal messages, to tell when one recording is sent twice."
-    yield linking_check(attack, *equal_pairs(link), equal_pairs(_bare(link)), "repeats")
+    control = None if type(link) is BareLink else equal_pairs(_bare(link))
+    yield linking_check(attack, *equal_pairs(link), control, "repeats")
 
 
 def _acceptance(accounts: Sequence[_Parties], voices: Voices) -> Iterator[Check]:
@@ -118,8 +119,9 @@ def _acceptance(accounts: Sequence[_Parties], voices: Voices) -> Iterator[Check]
 
     attack = "Somebody without the key alters a message, and the server reads it without noticing."
     link, frames = accounts[0].sender.link, voices.probes[0][:MIN_FRAMES]
-    edits = (opened_edits(each, frames, _EDITS, voices.rng) for each in (link, _bare(link)))
-    yield acceptance_check("modified_client", attack, next(edits), next(edits), "altered_message")
+    opened = partial(opened_edits, frames=frames, edits=_EDITS, rng=voices.rng)
+    bare = None if type(link) is BareLink else opened(_bare(link))
+    yield acceptance_check("modified_client", attack, opened(link), bare, "altered_message")
 
     attack = "An eavesdropper answers a new challenge with the message of an earlier login."
     pairs = list(zip(accounts, genuine, strict=True))

@@ -79,7 +79,7 @@ class FmpmModel:
     def template(self, probes: Sequence[Floats]) -> Floats:
         frames = np.concatenate(probes, dtype=np.float32)
         deduction = self._penalty.of(frames) if self._penalty else 0
-        return np.append(self.classifier.enrol([frames]), np.float32(deduction))
+        return np.append(self.classifier.enroll([frames]), np.float32(deduction))
 
     def score(self, template: Floats, probe: Floats) -> float:
         return float(self.classifier.scores(template[:-1], [probe]).item() - template[-1].item())

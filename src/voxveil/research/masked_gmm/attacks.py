@@ -64,10 +64,10 @@ def frames_by_chosen_blinds(prover: MaskedProver, server: MaskedVerifier, probe:
     """T×D. With blinds of 1 and 2⁶⁴, each scalar product's remainder spells out two masks."""
     components, length = server.scoring.ubm.shape
     dimension = server.scoring.lift.dimension
-    places = np.arange(dimension)[: 2 * components]
+    indices = np.arange(dimension)[: 2 * components]
     blinds = np.zeros((components, length + 1), object)
-    for place in places.tolist():
-        blinds[place // 2, length - 1 - dimension + place] = 1 << (64 * (place % 2))
+    for index in indices.tolist():
+        blinds[index // 2, length - 1 - dimension + index] = 1 << (64 * (index % 2))
     nonce = bytes(32)
     secret = server.spoc_secret(nonce)
     challenge = nonce + spoc.offer(secret, server.spoc_rows, blinds)
@@ -77,8 +77,8 @@ def frames_by_chosen_blinds(prover: MaskedProver, server: MaskedVerifier, probe:
     products = spoc.unblind(secret, read_fields(response, 4)[2], (components, len(probe)))
     pairs = products % spoc.GAP**2 // spoc.GAP
     masks = np.zeros((dimension, len(probe)), np.uint64)
-    for place in places.tolist():
-        masks[place] = (pairs[place // 2] >> (64 * (place % 2))) % 2**64
+    for index in indices.tolist():
+        masks[index] = (pairs[index // 2] >> (64 * (index % 2))) % 2**64
     masked = server.attempt(challenge, response).frames[-1 - dimension : -1]
     return server.scoring.form.arithmetic.decode(masked - masks).T
 

@@ -96,7 +96,8 @@ def _audit(scheme: MaskedGmm, voices: Voices) -> Iterator[Check]:
 
     audited, controls = accounts(scheme), accounts(masked_gmm.PUBLISHED)
     probes = [probe[:_AUDIT_FRAMES] for _, probe in voices.accounts]
-    yield from _recovery(voices, audited, controls, probes)
+    for check in _recovery(voices, audited, controls, probes):
+        yield check.without_control() if scheme is masked_gmm.PUBLISHED else check
     if scheme is not masked_gmm.REPAIRED:
         yield _scalar_product(accounts(masked_gmm.SPOC), probes)
 
@@ -128,7 +129,7 @@ def _recovery(
     yield recovery_check("server_recovery", attack, truth, guess, control, "features")
 
     gmm = gmm_model(voices.model)
-    speakers = [gmm.speaker_gmm(gmm.template(enrolment)) for enrolment, _ in voices.accounts]
+    speakers = [gmm.speaker_gmm(gmm.template(enrollment)) for enrollment, _ in voices.accounts]
     truth = np.array([(speaker.means - gmm.ubm.means).ravel() for speaker in speakers])
     guess, control = (
         np.array([a.recovered_means(p).ravel() for a, p in zip(group, probes, strict=True)])

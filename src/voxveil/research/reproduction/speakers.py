@@ -34,7 +34,7 @@ Speakers = dict[str, list[Clip]]
 def evenly(items: list[Item], most: int) -> list[Item]:
     """At most so many of the items, spread over all of them."""
     count = min(most, len(items))
-    return [items[place * len(items) // count] for place in range(count)]
+    return [items[index * len(items) // count] for index in range(count)]
 
 
 def check_folders(background: Path, audio: Path, *, least_background: int) -> None:
@@ -76,7 +76,7 @@ def read_speakers(
 
 
 def shuffled(names: list[str], rng: np.random.Generator) -> list[str]:
-    return [names[place] for place in rng.permutation(len(names))]
+    return [names[index] for index in rng.permutation(len(names))]
 
 
 def _require(folder: Path, counts: list[int], least: int) -> None:

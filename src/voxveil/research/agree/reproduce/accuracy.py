@@ -20,7 +20,7 @@ from voxveil.research.reproduction.report import Cell, Report
 from voxveil.research.reproduction.speakers import Clip, Speakers
 from voxveil.schemes.search.contract import Terms
 
-_ENROLMENT_CLIPS = 3
+_ENROLLMENT_CLIPS = 3
 _KEYS, _DIMENSION, _SIZE = 30, 200, 210
 
 
@@ -51,7 +51,7 @@ def report_accuracy(report: Report, systems: list[System]) -> None:
         "Accuracy",
         ["Model", "Scoring", "Form", "Top-1, %", "EER, %", "Largest difference from plain"],
         rows,
-        note=f"{len(split)} speakers enrol with up to {_ENROLMENT_CLIPS} recordings, and "
+        note=f"{len(split)} speakers enrol with up to {_ENROLLMENT_CLIPS} recordings, and "
         f"{len(tests):,} others are searched, from other sessions where the names show any. These "
         "are the scores that the server sees. As published, the random r shifts all the scores of "
         "a query alike, which keeps the winner and spoils any threshold.",
@@ -60,8 +60,8 @@ def report_accuracy(report: Report, systems: list[System]) -> None:
 
 def _split(clips: list[Clip]) -> tuple[list[Clip], list[Clip]]:
     largest, others = largest_and_rest(clips, lambda clip: clip.session)
-    enrolment = largest[: min(_ENROLMENT_CLIPS, len(clips) - 1)]
-    return enrolment, others or largest[len(enrolment) :]
+    enrollment = largest[: min(_ENROLLMENT_CLIPS, len(clips) - 1)]
+    return enrollment, others or largest[len(enrollment) :]
 
 
 def _scores(templates: Terms, probes: list[Terms]) -> Iterator[tuple[str, Floats]]:

@@ -37,8 +37,8 @@ def _enroll(model: SpeakerModel, probes: Sequence[Floats], threshold: float) -> 
 def _enumerated(hasher: Hasher, stored: list[bytes]) -> Floats:
     """Whoever has the salt tries every key, and adds up the planes that the signs point along."""
     keys = [
-        next(key for key in range(1 << SIGNS) if hasher.digest(place, bytes([key])) == digest)
-        for place, digest in enumerate(stored)
+        next(key for key in range(1 << SIGNS) if hasher.digest(index, bytes([key])) == digest)
+        for index, digest in enumerate(stored)
     ]
     signs = np.unpackbits(np.array(keys, np.uint8)[:, None], axis=1) - 0.5
     return np.asarray(np.einsum("ks,ksd->d", signs, hasher.planes))

@@ -64,7 +64,7 @@ def _audit(voices: Voices) -> Iterator[Check]:
         np.array(plain.probes),
     )
     yield recovery_check("database_recovery", attack, truth, truth, truth)
-    yield view_linking_check("the stored models", plain.probes, plain)
+    yield view_linking_check("the stored models", plain.probes, plain).without_control()
 
     servers = (_server(model, model.template([p])) for p in voices.probes[:_FORGED_ACCOUNTS])
     silence = np.zeros_like(voices.probes[0][:1])

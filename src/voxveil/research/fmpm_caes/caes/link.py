@@ -14,7 +14,7 @@ from voxveil.research.fmpm_caes.caes import cipher
 from voxveil.research.fmpm_caes.caes.blocks import Bytes, byte_count, from_blocks, to_blocks
 
 # A server reads a login while it holds the user's lock, so a login may not be long.
-MAX_LOGIN_FRAMES, MAX_ENROLMENT_FRAMES = 12_000, 60_000
+MAX_LOGIN_FRAMES, MAX_ENROLLMENT_FRAMES = 12_000, 60_000
 # Version, rows, columns, and the sum that seeds the diffusion.
 HEADER = struct.Struct(">BIHQ")
 _BARE_VERSION = 1

@@ -15,7 +15,7 @@ from voxveil.models.channel_penalty import ChannelPenalty
 from voxveil.research.fmpm_caes.caes.blocks import watermark_of
 from voxveil.research.fmpm_caes.caes.cipher import KEY_BYTES
 from voxveil.research.fmpm_caes.caes.link import (
-    MAX_ENROLMENT_FRAMES,
+    MAX_ENROLLMENT_FRAMES,
     MAX_LOGIN_FRAMES,
     BareLink,
     WrappedLink,
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 VERSION = b"\x01"
 CHALLENGE_BYTES = 32
 # Shorter than any real challenge, so an enrolment can never pass for a login.
-_ENROLMENT = b"enrolment"
+_ENROLLMENT = b"enrolment"
 
 
 class Sender:
@@ -89,14 +89,14 @@ class Caes:
 
     def enroll(self, model: SpeakerModel, probes: Sequence[Floats]) -> Shares:
         key, frames = secrets.token_bytes(KEY_BYTES), np.concatenate(probes)
-        thinned = frames[:: -(-len(frames) // MAX_ENROLMENT_FRAMES)]
-        message = self._link(model.file, key, MAX_ENROLMENT_FRAMES).seal(thinned, _ENROLMENT)
+        thinned = frames[:: -(-len(frames) // MAX_ENROLLMENT_FRAMES)]
+        message = self._link(model.file, key, MAX_ENROLLMENT_FRAMES).seal(thinned, _ENROLLMENT)
         return Shares(device=pack(VERSION, key, b""), server=pack(VERSION, key, message))
 
     def admit(self, model: ModelFile, server_share: bytes) -> bytes:
         key, message = _key_and_rest(server_share)
-        frames = _enough(self._link(model, key, MAX_ENROLMENT_FRAMES).open(message, _ENROLMENT))
-        template = read_classifier(model).enrol([frames])
+        frames = _enough(self._link(model, key, MAX_ENROLLMENT_FRAMES).open(message, _ENROLLMENT))
+        template = read_classifier(model).enroll([frames])
         if penalty := ChannelPenalty.read(model.arrays, model.card.dimension):
             template = np.append(template, penalty.of(frames))
         return pack(VERSION, key, template.astype("<f4").tobytes())

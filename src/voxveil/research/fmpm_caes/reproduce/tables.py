@@ -60,7 +60,7 @@ def add_accuracy(report: Report, runs: Runs, test: Protocols) -> None:
         note=_counts(test.with_strangers),
     )
     with report.figure("measures", "The paper's Figures 3 to 6, beside ours", columns=4) as panels:
-        places = np.arange(len(PUBLISHED))
+        positions = np.arange(len(PUBLISHED))
         for index, (panel, measure) in enumerate(zip(panels, MEASURES, strict=True)):
             series = {
                 "Published": [100 * figures[index] for figures in PUBLISHED.values()],
@@ -68,9 +68,9 @@ def add_accuracy(report: Report, runs: Runs, test: Protocols) -> None:
                 "Ours, across sessions": [harder[each][:, index].mean() for each in PUBLISHED],
             }
             for (label, values), marker in zip(series.items(), "so^", strict=True):
-                panel.plot(places, values, marker, markersize=9, label=None if index else label)
-            panel.set(title=f"{measure}, %", xlim=(-0.5, len(places) - 0.5))
-            panel.set_xticks(places, [_name(system) for system in PUBLISHED])
+                panel.plot(positions, values, marker, markersize=9, label=None if index else label)
+            panel.set(title=f"{measure}, %", xlim=(-0.5, len(positions) - 0.5))
+            panel.set_xticks(positions, [_name(system) for system in PUBLISHED])
 
 
 def add_searches(report: Report, runs: Runs) -> None:
@@ -175,7 +175,7 @@ def _name(system: System) -> str:
 
 def _counts(trial_sets: Sequence[TrialSet]) -> str:
     folds = [
-        f"{len(each.enrolments)} speakers enrolled from {sum(map(len, each.enrolments))} "
+        f"{len(each.enrollments)} speakers enrolled from {sum(map(len, each.enrollments))} "
         f"recordings, with {len(each.tests)} tests ({each.owners.count(-1)} by strangers)"
         for each in trial_sets
     ]

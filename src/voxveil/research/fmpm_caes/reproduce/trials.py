@@ -15,7 +15,7 @@ from voxveil.research.fmpm_caes.model import Selection
 from voxveil.research.fmpm_caes.training.recordings import Recordings, TrialSet
 
 # Twenty speakers then give the paper's 100 training and 80 test utterances.
-ENROLMENTS, TESTS = 5, 4
+ENROLLMENTS, TESTS = 5, 4
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,11 @@ class Protocols:
             )
         halves = names[::2], names[1::2]
         return cls(
-            [recordings.same_session(half, ENROLMENTS, TESTS) for half in halves],
-            [recordings.cross_session(*pair, ENROLMENTS, TESTS) for pair in (halves, halves[::-1])],
+            [recordings.same_session(half, ENROLLMENTS, TESTS) for half in halves],
+            [
+                recordings.cross_session(*pair, ENROLLMENTS, TESTS)
+                for pair in (halves, halves[::-1])
+            ],
         )
 
 
@@ -54,8 +57,8 @@ class Scored:
 
         parts = []
         for trials in trial_sets:
-            speakers = [np.concatenate(received(enrolment)) for enrolment in trials.enrolments]
-            scores = classifier.scores(classifier.enrol(speakers), received(trials.tests))
+            speakers = [np.concatenate(received(enrollment)) for enrollment in trials.enrollments]
+            scores = classifier.scores(classifier.enroll(speakers), received(trials.tests))
             strangers = scores[np.less(trials.owners, 0)].max(axis=1)
             parts.append((*trials.targets_and_impostors(scores), strangers))
         return cls(*map(np.concatenate, zip(*parts, strict=True)))

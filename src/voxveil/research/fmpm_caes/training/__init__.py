@@ -12,10 +12,10 @@ from voxveil.errors import InvalidInputError
 from voxveil.lab.training.augment import unseen_channels
 from voxveil.lab.training.clips import Speakers
 from voxveil.lab.training.held_out import (
-    ENROLMENT_CLIPS,
+    ENROLLMENT_CLIPS,
     LOWEST_LIKELIHOOD_RATIO,
     TEST_CLIPS,
-    Trials,
+    HeldOutTrials,
 )
 from voxveil.lab.training.settings import Settings, Trained
 from voxveil.models.channel_penalty import ChannelPenalty
@@ -75,11 +75,11 @@ def train_fmpm(
     recordings, seed = Recordings(speakers, progress), settings.seed
     with resuming(checkpoint) as results:
         split = SpeakerSplit.of(recordings, Limits())
-        held_out = recordings.voices(split.held_out, ENROLMENT_CLIPS, TEST_CLIPS)
+        held_out = recordings.voices(split.held_out, ENROLLMENT_CLIPS, TEST_CLIPS)
         search = Search(Fitter(split), results, recipe.optimiser, recipe.budget, seed, progress)
         found = search.find(recipe.classifier, recipe.loss)
     # The search is over, so its speakers can swell the background, which a small corpus needs.
-    usual = list(chain(*split.background, *split.validation.enrolments))
+    usual = list(chain(*split.background, *split.validation.enrollments))
     # Strangers who are heard on many channels teach a classifier that a channel is no voice.
     rng = np.random.default_rng(seed)
     elsewhere = recordings.through_channels(usual, min(2 * len(usual), _SIMULATED), rng)
@@ -91,7 +91,7 @@ def train_fmpm(
     model = FmpmModel(settings.model_file("fmpm", FRONT_END, columns, arrays))
     penalty = ChannelPenalty.fit([selection.frames(each)[:_USUAL_FRAMES] for each in usual])
     channels = unseen_channels(_CHANNELS, rng)
-    trials = Trials.collect(model, held_out, channels, rng, progress, penalty)
+    trials = HeldOutTrials.collect(model, held_out, channels, rng, progress, penalty)
     penalty, threshold, measures = trials.calibrated_penalty(
         model.score, penalty, settings.far, _LOWEST_THRESHOLD[recipe.classifier]
     )

@@ -16,10 +16,10 @@ from voxveil.research.fmpm_caes.model import Selection
 from voxveil.research.fmpm_caes.training.design import Design, DnnSettings, GmmSettings
 from voxveil.research.fmpm_caes.training.split import SpeakerSplit
 
-_TRIAL_BACKGROUND_FRAMES, _TRIAL_ENROLMENT_FRAMES, _TRIAL_TEST_FRAMES = 4096, 640, 40
+_TRIAL_BACKGROUND_FRAMES, _TRIAL_ENROLLMENT_FRAMES, _TRIAL_TEST_FRAMES = 4096, 640, 40
 _TRIAL_EM_STEPS, _TRIAL_NETWORK_STEPS = 2, 150
 _EM_FRAMES, _EM_STEPS, _STORED_FRAMES = 60_000, 15, 16_384
-_ENROLMENT_STEPS = 1000
+_ENROLLMENT_STEPS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class Sample:
     """The frames on which candidates are judged, with all 96 columns at one window."""
 
     background: Floats
-    enrolments: list[Floats]
+    enrollments: list[Floats]
     tests: list[Floats]
 
 
@@ -53,7 +53,7 @@ class Fitter:
         stored = np.random.default_rng(seed).permutation(_spaced(frames, _STORED_FRAMES))
         stored = stored.astype(np.float16).astype(np.float32)
         return selection, DnnClassifier(
-            start, stored, settings.learning_rate, settings.loss, _ENROLMENT_STEPS
+            start, stored, settings.learning_rate, settings.loss, _ENROLLMENT_STEPS
         )
 
     def validation_eer(self, design: Design, seed: int) -> float:
@@ -68,7 +68,9 @@ class Fitter:
             classifier = DnnClassifier(
                 start, background, settings.learning_rate, settings.loss, _TRIAL_NETWORK_STEPS
             )
-        template = classifier.enrol([frames.take(columns, axis=1) for frames in sample.enrolments])
+        template = classifier.enroll(
+            [frames.take(columns, axis=1) for frames in sample.enrollments]
+        )
         scores = classifier.scores(template, [test.take(columns, axis=1) for test in sample.tests])
         return eer(*self.split.validation.targets_and_impostors(scores))
 
@@ -85,13 +87,13 @@ class Fitter:
 
             self._samples[key] = Sample(
                 (background - centre) / scale,
-                [standard(each, _TRIAL_ENROLMENT_FRAMES) for each in validation.enrolments],
+                [standard(each, _TRIAL_ENROLLMENT_FRAMES) for each in validation.enrollments],
                 [standard([test], _TRIAL_TEST_FRAMES) for test in validation.tests],
             )
         return self._samples[key]
 
     def network_sizes(self, design: Design, settings: DnnSettings) -> tuple[int, ...]:
-        return settings.sizes(len(design.columns), len(self.split.validation.enrolments))
+        return settings.sizes(len(design.columns), len(self.split.validation.enrollments))
 
     def _starting_network(
         self, design: Design, settings: DnnSettings, seed: int, weights: Floats | None

@@ -24,13 +24,13 @@ from voxveil.research.fmpm_caes.features.fused import Fused
 class TrialSet:
     """Enrolments and tests. `owners` has each test's enrolled speaker, or -1 for a stranger."""
 
-    enrolments: list[list[Fused]]
+    enrollments: list[list[Fused]]
     tests: list[Fused]
     owners: list[int]
 
     def targets_and_impostors(self, scores: Floats) -> tuple[Floats, Floats]:
         """Sort the scores of tests × enrolled speakers into the two kinds."""
-        own = np.equal.outer(self.owners, range(len(self.enrolments)))
+        own = np.equal.outer(self.owners, range(len(self.enrollments)))
         return scores[own], scores[~own]
 
 
@@ -67,36 +67,36 @@ class Recordings:
         found = (self._usable(in_turn(self._sessions[name]), count) for name in self._told(names))
         return [recordings for recordings in found if recordings]
 
-    def same_session(self, names: Sequence[str], enrol: int, test: int) -> TrialSet:
+    def same_session(self, names: Sequence[str], enroll: int, test: int) -> TrialSet:
         """Each speaker's recordings from as few sessions as possible, dealt out in turn."""
         splits = []
         for name in self._told(names):
-            found = self._usable(chain(*self._sessions[name]), enrol + test)
+            found = self._usable(chain(*self._sessions[name]), enroll + test)
             tests = found[1::2][:test]
             splits.append(([each for each in found if each not in tests], tests))
         return _trial_set(splits, [])
 
     def cross_session(
-        self, names: Sequence[str], strangers: Sequence[str], enrol: int, test: int
+        self, names: Sequence[str], strangers: Sequence[str], enroll: int, test: int
     ) -> TrialSet:
         """Enrol from one session and test on the others, or on the rest if there is only one."""
         splits = []
         for name in self._told(names):
             first, *later = self._sessions[name]
             if not later:
-                half = min(enrol, (len(first) + 1) // 2)
+                half = min(enroll, (len(first) + 1) // 2)
                 first, later = first[:half], [first[half:]]
-            splits.append((self._usable(first, enrol), self._usable(in_turn(later), test)))
+            splits.append((self._usable(first, enroll), self._usable(in_turn(later), test)))
         return _trial_set(splits, list(chain(*self.each(strangers, min(test, 4)))))
 
-    def voices(self, names: Sequence[str], enrol: int, test: int) -> list[Voice]:
-        """For setting a threshold: `enrol` recordings of one session, and then other sessions."""
+    def voices(self, names: Sequence[str], enroll: int, test: int) -> list[Voice]:
+        """For setting a threshold: `enroll` recordings of one session, and then other sessions."""
         voices = []
         for name in self._told(names):
             first, *later = self._sessions[name]
-            ordered = chain(first[:enrol], in_turn(later), first[enrol:])
-            paths = list(islice(filter(self._analyse, ordered), enrol + test))
-            if clips := Voice(paths, enrol + test, seconds=0).read(enrol + test):
+            ordered = chain(first[:enroll], in_turn(later), first[enroll:])
+            paths = list(islice(filter(self._analyse, ordered), enroll + test))
+            if clips := Voice(paths, enroll + test, seconds=0).read(enroll + test):
                 voices.append(Voice(paths, len(clips), sum(clip.seconds for clip in clips)))
         if len(voices) < MIN_HELD_OUT:
             raise InvalidInputError("Too few speakers have usable recordings to set a threshold.")
@@ -136,14 +136,14 @@ class Recordings:
 
 
 def _trial_set(splits: list[tuple[list[Fused], list[Fused]]], strangers: list[Fused]) -> TrialSet:
-    splits = [(enrolment, tests) for enrolment, tests in splits if enrolment and tests]
+    splits = [(enrollment, tests) for enrollment, tests in splits if enrollment and tests]
     if len(splits) < 2:
         raise InvalidInputError(
             "Too few speakers have two usable recordings, each with 1.5 s of speech or more."
         )
     owners = [owner for owner, (_, tests) in enumerate(splits) for _ in tests]
     return TrialSet(
-        [enrolment for enrolment, _ in splits],
+        [enrollment for enrollment, _ in splits],
         [test for _, tests in splits for test in tests] + strangers,
         owners + [-1] * len(strangers),
     )

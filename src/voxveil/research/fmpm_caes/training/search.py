@@ -64,7 +64,7 @@ class Search:
 
     def _best_weights(self, design: Design, settings: DnnSettings) -> Minimum:
         """The starting weights with the lowest error on one batch of validation frames."""
-        speakers = self.fitter.sample(design).enrolments
+        speakers = self.fitter.sample(design).enrollments
         rows, labels = balanced_rows(speakers, (_FIXED_BATCH,), self.seed)
         batch = np.concatenate(speakers)[rows].take(design.columns, axis=1)
         sizes = self.fitter.network_sizes(design, settings)

@@ -45,6 +45,6 @@ class SpeakerSplit:
             raise InvalidInputError("Too few background speakers have a usable recording.")
         enrolled = len(validation) * 4 // 5
         trials = recordings.cross_session(
-            validation[:enrolled], validation[enrolled:], enrol=5, test=8
+            validation[:enrolled], validation[enrolled:], enroll=5, test=8
         )
         return cls(background, trials, held_out, (FRONT_END, limits, recordings.fingerprint()))

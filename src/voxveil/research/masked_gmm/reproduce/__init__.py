@@ -75,17 +75,17 @@ def reproduce(
     progress("Running the protocols", 0, 3)
     first = splits[0].test[0]
     speech = np.concatenate([clip.probe for clip in first.tests])
-    enrolment = np.concatenate(first.probes(0))
+    enrollment = np.concatenate(first.probes(0))
     accuracy.report_masking(report, model, first, by_map.threshold)
     accuracy.report_hashing(report, model, splits)
     progress("Running the protocols", 1, 3)
     costs.report_masks(report, model, speech)
     costs.report_multiplications(report)
-    costs.report_times(report, [models[size] for size in SIZES], enrolment, speech)
+    costs.report_times(report, [models[size] for size in SIZES], enrollment, speech)
     progress("Running the protocols", 2, 3)
     forms = lab_schemes.PUBLISHED, lab_schemes.REPAIRED
     report_leaks(report, *forms, model, by_map.threshold, tested, rng)
-    _report_recovery(report, models, enrolment, speech[: costs.FRAMES])
+    _report_recovery(report, models, enrollment, speech[: costs.FRAMES])
     progress("Running the protocols", 3, 3)
 
 
@@ -124,13 +124,13 @@ def _divide(
 
 
 def _report_recovery(
-    report: Report, models: dict[int, GmmUbm], enrolment: Floats, probe: Floats
+    report: Report, models: dict[int, GmmUbm], enrollment: Floats, probe: Floats
 ) -> None:
     rows: list[list[Cell]] = []
     for size, model in models.items():
-        moves = model.speaker_gmm(model.template([enrolment])).means - model.ubm.means
+        moves = model.speaker_gmm(model.template([enrollment])).means - model.ubm.means
         for scheme in (masked_gmm.PUBLISHED, masked_gmm.SPOC, masked_gmm.REPAIRED):
-            account = lab_schemes.MaskedAccount(scheme, model, [enrolment], 0)
+            account = lab_schemes.MaskedAccount(scheme, model, [enrollment], 0)
             error = np.mean(np.square(account.recovered_frames(probe) - probe))
             means = np.sqrt(np.mean(np.square(account.recovered_means(probe) - moves)))
             rows.append([size, scheme.name, np.sqrt(error), 1 - error / probe.var(0).mean(), means])

@@ -7,7 +7,7 @@ import numpy as np
 
 from voxveil._util.arrays import Floats
 from voxveil.lab.metrics import eer, rates, threshold_for_far
-from voxveil.models.gmm_ubm import Enrolment, GmmUbm
+from voxveil.models.gmm_ubm import Enrollment, GmmUbm
 from voxveil.research.baselines.lsh import KEYS, Hasher, equal_keys, supervector
 from voxveil.research.masked_gmm.arithmetic import Ring
 from voxveil.research.masked_gmm.protocol import (
@@ -52,11 +52,11 @@ class Result:
     threshold: float
 
     @classmethod
-    def of(cls, model: GmmUbm, enrolment: Enrolment, split: Split) -> "Result":
-        _, impostors = plain_scores(model, split.held_out, enrolment)
+    def of(cls, model: GmmUbm, enrollment: Enrollment, split: Split) -> "Result":
+        _, impostors = plain_scores(model, split.held_out, enrollment)
         return cls(
-            f"M={len(model.ubm.weights)}, {enrolment.upper()}",
-            plain_scores(model, split.test, enrolment),
+            f"M={len(model.ubm.weights)}, {enrollment.upper()}",
+            plain_scores(model, split.test, enrollment),
             threshold_for_far(impostors, HELD_OUT_FAR),
         )
 
@@ -120,7 +120,7 @@ def report_masking(report: Report, model: GmmUbm, trials: Round, threshold: floa
     """Run the protocol on every genuine trial of one round, and on a sample of the others."""
     scorings = [MaskedScoring(model.ubm, form) for form in _FORMS.values()]
     plain, masked = [], []
-    for row, clips in enumerate(trials.enrolments):
+    for row, clips in enumerate(trials.enrollments):
         template = model.template(trials.probes(row))
         credentials = [scoring.enroll(model.speaker_gmm(template)) for scoring in scorings]
         own = [clip for clip in trials.tests if clip.speaker == clips[0].speaker]
@@ -159,7 +159,7 @@ def _hashed_scores(model: GmmUbm, rounds: list[Round], hasher: Hasher) -> Scored
     genuine, impostor = list[int](), list[int]()
     for each in rounds:
         offered = [hasher.hashes(supervector(model.ubm, clip.probe)) for clip in each.tests]
-        for row, clips in enumerate(each.enrolments):
+        for row, clips in enumerate(each.enrollments):
             stored = hasher.hashes(supervector(model.ubm, np.concatenate(each.probes(row))))
             for clip, hashes in zip(each.tests, offered, strict=True):
                 scores = genuine if clip.speaker == clips[0].speaker else impostor

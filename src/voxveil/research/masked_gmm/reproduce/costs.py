@@ -81,16 +81,18 @@ def report_multiplications(report: Report) -> None:
     )
 
 
-def report_times(report: Report, models: list[GmmUbm], enrolment: Floats, frames: Floats) -> None:
+def report_times(report: Report, models: list[GmmUbm], enrollment: Floats, frames: Floats) -> None:
     probe = np.resize(frames, (FRAMES, frames.shape[1]))
     rows: list[list[Cell]] = [["The paper, on a phone", None, 2000, 2000, None, None, None, 36]]
     totals = defaultdict(list)
     for model in models:
-        plain = cpu_ms(partial(model.score, model.template([enrolment]), probe))
+        plain = cpu_ms(partial(model.score, model.template([enrollment]), probe))
         totals["plain"].append(plain)
         for scheme in (REPAIRED, PUBLISHED, SPOC):
-            enrol, device, server, *sizes = _costs(scheme, model, enrolment, probe)
-            rows.append([scheme.name, len(model.ubm.weights), enrol, device, server, plain, *sizes])
+            enroll, device, server, *sizes = _costs(scheme, model, enrollment, probe)
+            rows.append(
+                [scheme.name, len(model.ubm.weights), enroll, device, server, plain, *sizes]
+            )
             totals[scheme.name].append(device + server)
     report.table(
         f"Figure 5: the cost of a login of {FRAMES} frames",
@@ -115,7 +117,7 @@ def report_times(report: Report, models: list[GmmUbm], enrolment: Floats, frames
         panel.axhline(2000, color="black", linestyle=":", label="The paper, on a phone")
         panel.set(xlabel="Components M", ylabel="Milliseconds", yscale="log", xticks=sizes)
 
-    paillier = PAILLIER_GMM.enroll(models[0], [enrolment], 0)(probe)
+    paillier = PAILLIER_GMM.enroll(models[0], [enrollment], 0)(probe)
     error = abs(paillier.score - (paillier.plain or 0))
     report.table(
         f"The Paillier baseline at M={sizes[0]}, T={FRAMES}",
@@ -128,9 +130,9 @@ def report_times(report: Report, models: list[GmmUbm], enrolment: Floats, frames
     )
 
 
-def _costs(scheme: MaskedGmm, model: GmmUbm, enrolment: Floats, probe: Floats) -> list[float]:
+def _costs(scheme: MaskedGmm, model: GmmUbm, enrollment: Floats, probe: Floats) -> list[float]:
     """Milliseconds to enrol, on the device and on the server; megabytes sent and allocated."""
-    account = MaskedAccount(scheme, model, [enrolment], 0)
+    account = MaskedAccount(scheme, model, [enrollment], 0)
     if scheme.scalar_product:
         # Tracing every big integer would take many times longer than the login itself.
         seen, peak = account.login(probe), np.nan
@@ -147,5 +149,5 @@ def _costs(scheme: MaskedGmm, model: GmmUbm, enrolment: Floats, probe: Floats) -
         account.server.challenge(b"")
         account.server.accepts(b"", seen.challenge, seen.response)
 
-    times = cpu_ms(partial(scheme.enroll, model, [enrolment])), cpu_ms(device), cpu_ms(server)
+    times = cpu_ms(partial(scheme.enroll, model, [enrollment])), cpu_ms(device), cpu_ms(server)
     return [*times, len(seen.messages) / 1e6, peak / 1e6]

@@ -6,7 +6,7 @@ import numpy as np
 
 from voxveil._util.arrays import Floats
 from voxveil.lab.inputs.sessions import largest_and_rest
-from voxveil.models.gmm_ubm import Enrolment, GmmUbm
+from voxveil.models.gmm_ubm import Enrollment, GmmUbm
 from voxveil.research.reproduction.speakers import Clip, Speakers
 
 FOLDS = 10
@@ -16,11 +16,11 @@ FOLDS = 10
 class Round:
     """Every enrolment meets every test."""
 
-    enrolments: list[list[Clip]]
+    enrollments: list[list[Clip]]
     tests: list[Clip]
 
     def probes(self, row: int) -> list[Floats]:
-        return [clip.probe for clip in self.enrolments[row]]
+        return [clip.probe for clip in self.enrollments[row]]
 
 
 def nine_tenths(speakers: Speakers, enrolled: list[str]) -> list[Round]:
@@ -40,13 +40,13 @@ def across_sessions(speakers: Speakers, enrolled: list[str]) -> list[Round]:
     split = {
         name: largest_and_rest(clips, lambda clip: clip.session) for name, clips in speakers.items()
     }
-    enrolments = [split[name][0] for name in enrolled if split[name][1]]
+    enrollments = [split[name][0] for name in enrolled if split[name][1]]
     tests = [clip for largest, others in split.values() for clip in others or largest]
-    return [Round(enrolments, tests)] if enrolments else []
+    return [Round(enrollments, tests)] if enrollments else []
 
 
 def plain_scores(
-    model: GmmUbm, rounds: list[Round], enrolment: Enrolment | None = None
+    model: GmmUbm, rounds: list[Round], enrollment: Enrollment | None = None
 ) -> tuple[Floats, Floats]:
     """The genuine scores and the impostors'."""
     scores, genuine = [], []
@@ -54,8 +54,8 @@ def plain_scores(
         frames = np.concatenate([clip.probe for clip in each.tests]).astype(np.float32)
         lengths = np.array([len(clip.probe) for clip in each.tests])
         background = model.ubm.log_likelihoods(frames)
-        for row, clips in enumerate(each.enrolments):
-            speaker = model.speaker_gmm(model.template(each.probes(row), enrolment))
+        for row, clips in enumerate(each.enrollments):
+            speaker = model.speaker_gmm(model.template(each.probes(row), enrollment))
             ratios = speaker.log_likelihoods(frames) - background
             scores.append(np.add.reduceat(ratios, lengths.cumsum() - lengths) / lengths)
             genuine += [clip.speaker == clips[0].speaker for clip in each.tests]
