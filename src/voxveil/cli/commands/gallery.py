@@ -113,6 +113,20 @@ def remove(
     show({"gallery": gallery.name, "removed": names}, text, as_json=as_json)
 
 
+@group.command()
+@with_gallery
+def rename(
+    gallery: "Gallery",
+    name: Annotated[str, typer.Argument(help="The speaker's name.")],
+    new_name: Annotated[str, typer.Argument(help="A name that nobody has.")],
+    as_json: options.Json = False,
+) -> None:
+    """Give a person another name. Nobody has to speak again."""
+    gallery.rename(name, new_name)
+    fields = {"gallery": gallery.name, "renamed": name, "to": new_name}
+    show(fields, f"Renamed {name} to {new_name}.", as_json=as_json)
+
+
 @group.command("list")
 @with_gallery
 def list_speakers(gallery: "Gallery", as_json: options.Json = False) -> None:

@@ -153,6 +153,10 @@ class Gallery:
         """Remove people, all or none. Old copies of the gallery hold them until `rekey`."""
         self._writer.remove({clean_name(name) for name in names})
 
+    def rename(self, name: str, new_name: str) -> None:
+        """Give a person a name that nobody has. Their voice stays as it is."""
+        self._writer.rename(clean_name(name), clean_name(new_name))
+
     def names(self) -> list[str]:
         return sorted(self._tracker.newest().names())
 

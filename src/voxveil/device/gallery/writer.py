@@ -141,6 +141,19 @@ class Writer:
             self._commit(base, base.key, contents, removed=names)
 
     @retried
+    def rename(self, name: str, new_name: str) -> None:
+        with self._turn:
+            base = self._tracker.newest()
+            self._configs.load(base)
+            held = base.holding([name, new_name])
+            if name not in held:
+                raise NotFoundError(f"{name!r} is not in the gallery. Nothing was renamed.")
+            if new_name in held:
+                raise ConflictError(f"{new_name!r} is in the gallery already. Nothing was renamed.")
+            added = [([new_name], stored_terms(base, self._remote.part, name))]
+            self._commit(base, base.key, base.manifest.contents, removed={name}, added=added)
+
+    @retried
     def rekey(self) -> None:
         with self._turn:
             base = self._tracker.newest()
