@@ -17,6 +17,7 @@ from voxveil.errors import UnusableAudioError
 from voxveil.lab.channels import MU_LAW, Line, Room
 from voxveil.models import enrolment
 from voxveil.models.loading import load_model
+from voxveil.models.repeats import RepeatFilter
 
 RATE = 16000
 OWNER = [DEMO / f"owner-{take}.ogg" for take in (1, 2, 3)]
@@ -103,6 +104,14 @@ def test_a_clip_looped_in_one_file_counts_once(built_in):
 def test_the_same_words_said_again_all_count(built_in, speech_folder):
     takes = [sorted(speech_folder.glob(f"digits/jackson/?_jackson_{n}.flac")) for n in range(4)]
     assert hear_voice(built_in, [(samples_of(*take), RATE) for take in takes]).notes == ()
+
+
+@pytest.mark.parametrize("person", ["learners/train/1419", "office/train/fkai"])
+def test_a_phrase_said_twice_in_one_recording_counts_twice(speech_folder, person):
+    files = sorted((speech_folder / person).iterdir())
+    samples = np.concatenate([block for file in files for block in blocks(file)])
+    speech = read_speech((samples, 16_000), max_seconds=10)
+    assert RepeatFilter().new_part(speech) is speech
 
 
 def test_recordings_past_ample_speech_are_not_read(built_in, monkeypatch):

@@ -45,6 +45,10 @@ class Backend:
     def templates(self, embeddings: Floats) -> Floats:
         return embeddings
 
+    def resized(self, directions: Floats) -> Floats:
+        """The template that points along each unit vector."""
+        return directions
+
     def probes(self, embeddings: Floats) -> Floats:
         return embeddings
 

@@ -7,7 +7,8 @@ from voxveil._util.arrays import Floats, Integers
 from voxveil.audio.speech import Speech
 
 SAME_SOUND = 0.55
-"""Two fingerprints that correlate this well are one recording, not the same words said again."""
+"""Two fingerprints that correlate this well are one recording, if their neighbours do too."""
+_SAME_SOUND_ALONE = 0.85  # one second of the same words, said again, reaches 0.7
 
 _FRAME, _HOP = 512, 160
 _FIRST_BIN, _BANDS, _BINS_A_BAND = 10, 24, 3  # about 300 to 2,550 Hz, which a telephone keeps
@@ -27,7 +28,9 @@ class RepeatFilter:
         if not len(prints):
             return speech
         starts = np.arange(0, len(prints), _SPAN)
-        new = self._likeness(prints, starts) < SAME_SOUND
+        likeness = self._likeness(prints, starts)
+        alike = np.pad(likeness >= SAME_SOUND, 1, constant_values=len(starts) == 1)
+        new = ~(alike[1:-1] & (alike[:-2] | alike[2:])) & (likeness < _SAME_SOUND_ALONE)
         if new.all():
             self._known.append(prints)
             return speech

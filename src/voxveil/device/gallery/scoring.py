@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from voxveil.cards import CAMPPLUS_THRESHOLD
 from voxveil.device.gallery.decision import Rule
-from voxveil.models.campplus.backend import CohortBackend
 from voxveil.models.contract import Backend
 from voxveil.schemes.search.contract import Terms
 from voxveil.schemes.search.cosine import cosine_terms
@@ -43,10 +41,7 @@ class CosineScoring:
         """The template halfway between a stored one, whose mean is lost, and an embedding's."""
         both = cosine_terms(np.vstack([stored, self.templates(embedding).vectors]))
         middle = cosine_terms(both.vectors.sum(axis=0))
-        if not isinstance(self.backend, CohortBackend):
-            return middle
-        length = np.minimum(1, CAMPPLUS_THRESHOLD / self.backend.cohort.bar(middle.vectors))
-        return Terms(middle.vectors * length, middle.offsets)
+        return Terms(self.backend.resized(middle.vectors), middle.offsets)
 
     def rule(self, threshold: float, voices: int = 1) -> Rule:
         """The rule for a gallery, taking impostors' cosines to be normal after atanh."""

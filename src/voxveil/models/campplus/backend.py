@@ -20,10 +20,10 @@ from voxveil.models.contract import Backend
 
 PARAMETERS = Path(__file__).with_name("backend.npz")
 
-_GROUP_SHARPNESS, _NEIGHBOUR_SHARPNESS = 40, 35
-_LEAN = 0.35
+_GROUP_SHARPNESS, _NEIGHBOUR_SHARPNESS = 40, 20
+_LEAN = 0.45
 _WHITENING = 58
-_SPREADS = 3.8
+_SPREADS = 3.9
 """How many standard deviations the threshold lies above the mean score of any group."""
 _TELEPHONE_SHARE = 0.8
 """About this much of an embedding's length is left once a telephone line is projected out."""
@@ -92,10 +92,12 @@ class CohortBackend(Backend):
     cohort: Cohort
 
     def templates(self, embeddings: Floats) -> Floats:
-        """A template in a crowded place is shortened, which asks more of it at one threshold."""
-        directions = self.cohort.leaning_away(embeddings)
-        templates = _shortened(directions, CAMPPLUS_THRESHOLD / self.cohort.bar(directions))
+        templates = self.resized(self.cohort.leaning_away(embeddings))
         return _shortened(templates, _lengths(self.cohort.compensated(embeddings)) / _LEAST_SHARE)
+
+    def resized(self, directions: Floats) -> Floats:
+        """A template in a crowded place is shortened, which asks more of it at one threshold."""
+        return _shortened(directions, CAMPPLUS_THRESHOLD / self.cohort.bar(directions))
 
     def probes(self, embeddings: Floats) -> Floats:
         """A clear recording is shortened, which guards the groups that the cohort lacks.
