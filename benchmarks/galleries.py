@@ -30,9 +30,9 @@ def unit_vectors(count: int, dimension: int = DIMENSION) -> np.ndarray:
     return vectors
 
 
-def filled(client: Client, vectors: np.ndarray) -> Gallery:
+def filled(client: Client, vectors: np.ndarray, name: str | None = None) -> Gallery:
     """A gallery that has been searched often enough to be loaded and compiled."""
-    gallery = client.gallery(f"{len(vectors)} voices")
+    gallery = client.gallery(name or f"{len(vectors)} voices")
     gallery.add_embeddings(numbered(len(vectors)), vectors)
     for row in (0, len(vectors) - 1):
         assert gallery.search(vectors[row])[0].speaker == f"voice {row}"
@@ -40,12 +40,12 @@ def filled(client: Client, vectors: np.ndarray) -> Gallery:
 
 
 def server_part(client: Client, search: Callable[[], object]) -> Callable[[], object]:
-    """Sends the request of this search again, without the device's work before and after it."""
+    """Sends the requests of this search again, without the device's work before and after it."""
     meddler = Meddler(client)
     search()
     meddler.leave()
-    [request] = [request for operation, request in meddler.calls if operation is SEARCH]
-    return lambda: meddler.forward(SEARCH, request)
+    requests = [request for operation, request in meddler.calls if operation is SEARCH]
+    return lambda: [meddler.forward(SEARCH, request) for request in requests]
 
 
 class Hers:

@@ -2,21 +2,24 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import psutil
 import soundfile
 import tenseal
 
 from benchmarks.galleries import Hers, filled, scratch_machine, server_part, unit_vectors
 from benchmarks.harness import SPEECH, Row, median_ms
 from benchmarks.peers import Sherpa
+from benchmarks.shaping import shaped
 from support.environment import run_voxveil
-from support.galleries import across_chapters, exact_cosines, numbered
+from support.galleries import Meddler, across_chapters, exact_cosines, numbered
 from support.servers import ServerProcess
 from voxveil import Client
+from voxveil.api.galleries import SEARCH
 from voxveil.audio.speech import read_speech
 from voxveil.device.gallery import Gallery
 
@@ -157,5 +160,41 @@ def _over_http(folder: Path) -> Iterator[Row]:
             gallery = filled(server.client(), vectors := unit_vectors(count))
             [wait] = median_ms(lambda g=gallery, v=vectors: g.search(v[0]), clock=time.perf_counter)
             yield Row(f"Whole search of {count:,}", "HTTP", wait, "ms")
+        yield from _over_a_link(server, 1000)
+        yield from _over_a_link(server, 100_000, at_most=450)
     finally:
         server.stop()
+
+
+def _over_a_link(server: ServerProcess, count: int, at_most: float | None = None) -> Iterator[Row]:
+    """Voices of 192 values, at 100 Mbit/s each way with a round trip of 2 ms."""
+    vectors, feature = unit_vectors(count, 192), f"Search of {count:,} × 192"
+    probe, process = vectors[0].astype(float), psutil.Process(server.process.pid)
+    with shaped(server.port, 100, 2) as url, Client(url, api_key=server.api_key) as client:
+        # Filled directly, since that would take half a minute over the link.
+        direct = filled(server.client(), vectors, name=feature)
+        far = client.gallery(feature)
+        far.import_key(direct.export_key("a long passphrase"), "a long passphrase")
+        found = {hit.speaker: hit.score for hit in far.search(probe, top=count)}
+        scores = [found[name] for name in numbered(count)]
+        assert scores == exact_cosines(vectors.astype(float), probe).tolist()
+        [wait] = median_ms(lambda: far.search(probe), clock=time.perf_counter)
+        yield Row(f"{feature}, 100 Mbit/s", "HTTP", wait, "ms", at_most=at_most)
+
+        meddler, sizes = Meddler(client), []
+
+        def measured(request: bytes, send: Callable[[bytes], bytes]) -> bytes:
+            sizes.append((len(request), len(reply := send(request))))
+            return reply
+
+        meddler.on(SEARCH, measured)
+        far.search(probe)
+    for way, size in zip(("sent", "received"), np.sum(sizes, axis=0), strict=True):
+        yield Row(f"{feature}: {way}", "HTTP", size / 1e6, "MB")
+    # Ten searches, because a process's CPU time is counted in ticks of 10 ms.
+    [ten] = median_ms(
+        lambda: [direct.search(probe) for _ in range(10)],
+        runs=3,
+        clock=lambda: time.process_time() + sum(process.cpu_times()[:2]),
+    )
+    yield Row(f"{feature}: device and server together", "HTTP", ten / 10, "ms CPU")

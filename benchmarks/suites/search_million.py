@@ -41,8 +41,8 @@ def _measure(server: ServerProcess, process: psutil.Process) -> Iterator[Row]:
     def on(count: int) -> float:
         """The server's own log times it without the reply's way back."""
         confine(count)
-        request()
-        return server.log()[-1]["ms"]
+        stripes = len(request())
+        return sum(line["ms"] for line in server.log()[-stripes:])
 
     one, two = np.median([(on(1), on(2)) for _ in range(9)], axis=0).tolist()
     yield Row(

@@ -71,7 +71,7 @@ def test_both_scans_equal_seal_byte_for_byte(slices, kernel):
     expected = binding.words(total, 3 * DEGREE).tobytes()
 
     assert ring.multiply(block, query).tobytes() == expected
-    if slices >= kernel.RUN:
+    if slices >= kernel.UNROLLED:
         assert kernel.multiply(block, query).tobytes() == expected
 
 
@@ -194,7 +194,7 @@ def test_the_reply_to_an_earlier_query_is_caught(three_blocks):
     ("query", "cause"),
     [
         (b"", "length"),
-        (b"\x01" * 3 * 2 * POLYNOMIAL_BYTES, "length"),
+        (b"\x01" * 5 * 2 * POLYNOMIAL_BYTES, "length"),
         (b"\x01" * 16 * 2 * POLYNOMIAL_BYTES, "gallery's layout"),
         (b"\xff" * 2 * 2 * POLYNOMIAL_BYTES, "out of range"),
         (bytes(2 * 2 * POLYNOMIAL_BYTES), "hides nothing"),

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from voxveil._util.framing import unpack
@@ -13,6 +15,7 @@ from voxveil.api.operation import Operation, Request, Response
 from voxveil.device.gallery.retry import StaleError
 from voxveil.device.link import Link
 from voxveil.errors import ConflictError, ProtocolError, TamperingError, VoxveilError
+from voxveil.schemes.search.contract import Striped
 from voxveil.schemes.search.manifest import Pin
 from voxveil.schemes.search.parts import part_id, split_ids
 from voxveil.schemes.search.version import Version
@@ -86,9 +89,22 @@ class Remote:
     ) -> tuple[float | None, bytes]:
         """The server's calibrated threshold for the model, if it has one, and its reply."""
         header = api.SearchHeader(gallery=self.gallery, manifest=version.manifest_id, model=model)
+        scheme, blocks = version.key.scheme, len(version.pages)
+        ask = partial(self._ask, header, blocks)
+        networked = self.link.address.startswith(("http://", "https://"))
+        if networked and isinstance(scheme, Striped) and len(stripes := scheme.split(query)) > 1:
+            with ThreadPoolExecutor(2) as pool:
+                thresholds, replies = zip(*pool.map(ask, stripes), strict=True)
+            with _parsing():
+                return thresholds[0], scheme.join(replies, blocks)
+        return ask(query)
+
+    def _ask(
+        self, header: api.SearchHeader, blocks: int, query: bytes
+    ) -> tuple[float | None, bytes]:
         answer = self.call(api.SEARCH, api.with_header(header, query))
         with _parsing():
-            text, *answers = unpack(answer, 1 + len(version.pages))
+            text, *answers = unpack(answer, 1 + blocks)
             threshold = float(text) if text else None
             if not math.isfinite(threshold or 0):
                 raise ValueError

@@ -8,12 +8,12 @@ import numpy as np
 from voxveil._util.arrays import Floats, Integers
 from voxveil._util.framing import pack, unpack
 from voxveil.errors import InvalidInputError
-from voxveil.schemes.search import ring, seal_key
+from voxveil.schemes.search import ring, seal_key, stripes
 from voxveil.schemes.search.check import ReplyCheck
 from voxveil.schemes.search.contract import Terms
 from voxveil.schemes.search.layout import SCALE, Layout, check_dimension, quantise
 from voxveil.schemes.search.ring import DEGREE, MODULUS, Residues
-from voxveil.schemes.search.scan import Scanner, read_ciphertexts
+from voxveil.schemes.search.scan import Scanner, read_block
 
 
 class BgvSearch:
@@ -26,7 +26,7 @@ class BgvSearch:
         # In single precision a unit vector's length is exactly 1, so cosines stay exact.
         self._length = np.float32(length)
         (self._offset,) = probe.offsets
-        self._ciphertexts = key.encrypt(layout.query(row))
+        self._ciphertexts = key.encrypt(layout.query(row, probe.vectors.shape[1]))
         self.query = ring.to_wire(self._ciphertexts)
 
     def scores(self, reply: bytes, side_info: Floats) -> Floats:
@@ -56,13 +56,13 @@ class BgvCipher:
         return ring.to_wire(self._key.encrypt(Layout.with_capacity(len(rows)).block(rows)))
 
     def decrypt(self, block: bytes) -> Integers:
-        ciphertexts = read_ciphertexts(block)
+        ciphertexts = read_block(block)
         return Layout(len(ciphertexts)).rows(self._key.decrypt(ciphertexts))
 
     def digest(self, digest: bytes, number: int, old: bytes | None, new: bytes) -> bytes:
-        change = read_ciphertexts(new)
+        change = read_block(new)
         if old is not None:
-            change = (change - read_ciphertexts(old)) % MODULUS
+            change = (change - read_block(old)) % MODULUS
         before = _read_digest(digest) if digest else np.zeros_like(change)
         return self._check.updated(before, number, change).tobytes()
 
@@ -90,10 +90,16 @@ class Bgv:
         return BgvCipher(key)
 
     def load(self, block: bytes) -> Residues:
-        return read_ciphertexts(block)
+        return read_block(block)
 
     def scan(self, blocks: Sequence[Residues], query: bytes, threads: int = 1) -> Iterable[bytes]:
         return self._scanner.scan(blocks, query, threads)
+
+    def split(self, query: bytes) -> list[bytes]:
+        return stripes.split(query)
+
+    def join(self, replies: Sequence[bytes], blocks: int) -> bytes:
+        return stripes.join(replies, blocks)
 
 
 def _read_digest(digest: bytes) -> Residues:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -87,3 +87,14 @@ class SearchScheme(Protocol):
 
     def scan(self, blocks: Sequence[Array], query: bytes, threads: int = 1) -> Iterable[bytes]:
         """On the server: each block's answer, or ProtocolError. Joined, they are the reply."""
+
+
+@runtime_checkable
+class Striped(Protocol):
+    """A scheme whose `scan` also takes a query in stripes. Two at a time cross a network."""
+
+    def split(self, query: bytes) -> list[bytes]:
+        """The stripes in the order of sending, or just the query."""
+
+    def join(self, replies: Sequence[bytes], blocks: int) -> bytes:
+        """The reply to the whole query, or ProtocolError."""

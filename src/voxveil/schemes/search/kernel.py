@@ -6,36 +6,44 @@ Numba's cache is not used, because it is a pickle.
 import numpy as np
 
 from voxveil._util.extras import needs_extra
-from voxveil.schemes.search.ring import DEGREE, MAX_PRODUCTS, MODULUS, Residues, aligned
+from voxveil.schemes.search.ring import MAX_PRODUCTS, MODULUS, Residues, aligned
 
 with needs_extra("scan"):
     from numba import njit
 
 # The middle polynomial takes two products from each pair of ciphertexts.
-RUN = MAX_PRODUCTS // 2
-_UNROLLED = 4
+_RUN = MAX_PRODUCTS // 2
+UNROLLED = 4
 _UNSIGNED_MODULUS = np.uint64(MODULUS)
 
 
-def multiply(block: Residues, query: Residues) -> Residues:
-    """The block and the query must have the same shape, with a multiple of `RUN` ciphertexts."""
-    total, exact, rough = aligned(9 * DEGREE).reshape(3, 3, DEGREE)
+def multiply(block: Residues, query: Residues, start: int = 0) -> Residues:
+    """The query must have a multiple of `UNROLLED` ciphertexts."""
+    count, _, positions = query.shape
+    # Compiled code checks no index.
+    if count % UNROLLED or count > len(block) or not 0 <= start <= block.shape[2] - positions:
+        raise ValueError("The query does not fit the block.")
+    total, exact, rough = aligned(9 * positions).reshape(3, 3, positions)
     total[:] = 0
-    _multiply(block, query, total, exact.view(np.uint64), rough.view(np.float64))
+    _multiply(block, query, np.uint64(start), total, exact.view(np.uint64), rough.view(np.float64))
     return total
 
 
 @njit(nogil=True, fastmath={"contract"})
-def _multiply(block, query, total, exact, rough):  # type: ignore[no-untyped-def]
-    for start in range(0, len(block), RUN):
+def _multiply(block, query, start, total, exact, rough):  # type: ignore[no-untyped-def]
+    positions = query.shape[2]
+    for run in range(0, len(query), _RUN):
         exact[:] = 0
         rough[:] = 0
-        for first in range(start, start + RUN, _UNROLLED):
-            for n in range(DEGREE):
+        for first in range(run, min(run + _RUN, len(query)), UNROLLED):
+            for n in range(positions):
                 x0, x1, x2 = exact[0, n], exact[1, n], exact[2, n]
                 y0, y1, y2 = rough[0, n], rough[1, n], rough[2, n]
-                for j in range(_UNROLLED):
-                    a, b = block[first + j, 0, n], block[first + j, 1, n]
+                at = start + np.uint64(
+                    n
+                )  # unsigned, or each use is tested for being negative
+                for j in range(UNROLLED):
+                    a, b = block[first + j, 0, at], block[first + j, 1, at]
                     c, d = query[first + j, 0, n], query[first + j, 1, n]
                     # Only unsigned integers may wrap.
                     x0 += np.uint64(a) * np.uint64(c)
@@ -47,11 +55,11 @@ def _multiply(block, query, total, exact, rough):  # type: ignore[no-untyped-def
                 exact[0, n], exact[1, n], exact[2, n] = x0, x1, x2
                 rough[0, n], rough[1, n], rough[2, n] = y0, y1, y2
         for p in range(3):
-            for n in range(DEGREE):
+            for n in range(positions):
                 quotient = np.uint64(np.int64(rough[p, n] * (1 / MODULUS)))
                 remainder = np.int64(exact[p, n] - quotient * _UNSIGNED_MODULUS)
                 # The modulus is just under 2^53, so this keeps the total small without dividing.
                 total[p, n] += remainder - (remainder >> 53) * MODULUS
     for p in range(3):
-        for n in range(DEGREE):
+        for n in range(positions):
             total[p, n] %= MODULUS

@@ -5,6 +5,7 @@ every voice, side by side; polynomial j of a query holds the probe's piece j, re
 of their products, the last coefficient of each voice's piece is its inner product with the probe.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -60,6 +61,11 @@ class Layout:
     def capacity(self) -> int:
         return DEGREE // self.width
 
+    @property
+    def query_counts(self) -> list[int]:
+        """How many slices cover one, two, three and four quarters of a vector."""
+        return [math.ceil(self.slices * quarters / 4) for quarters in range(1, 5)]
+
     def block(self, rows: Integers) -> Integers:
         pieces = rows.reshape(self.capacity, self.slices, self.width)
         return pieces.swapaxes(0, 1).reshape(self.slices, DEGREE)
@@ -68,9 +74,11 @@ class Layout:
         pieces = block.reshape(self.slices, self.capacity, self.width)
         return pieces.swapaxes(0, 1).reshape(self.capacity, MAX_DIMENSION)
 
-    def query(self, row: Integers) -> Integers:
-        polynomials = np.zeros((self.slices, DEGREE), row.dtype)
-        polynomials[:, : self.width] = row.reshape(self.slices, self.width)[:, ::-1]
+    def query(self, row: Integers, dimension: int = MAX_DIMENSION) -> Integers:
+        """The quarters that are only padding are left out: for 192 values, the last one."""
+        count = next(count for count in self.query_counts if count * self.width >= dimension)
+        polynomials = np.zeros((count, DEGREE), row.dtype)
+        polynomials[:, : self.width] = row.reshape(self.slices, self.width)[:count, ::-1]
         return polynomials
 
     def scores(self, products: Integers) -> Integers:

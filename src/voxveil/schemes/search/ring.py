@@ -36,9 +36,9 @@ def to_wire(residues: Residues) -> bytes:
     return wire.tobytes()
 
 
-def from_wire(data: bytes, polynomials: int) -> Residues:
+def from_wire(data: bytes, polynomials: int, positions: int = DEGREE) -> Residues:
     """Ciphertexts of `polynomials` polynomials each, with every residue checked."""
-    if not data or len(data) % (polynomials * POLYNOMIAL_BYTES):
+    if not data or len(data) % (polynomials * positions * RESIDUE_BYTES):
         raise ProtocolError("The message does not hold a whole number of ciphertexts.")
     residues = aligned(len(data) // RESIDUE_BYTES)
     # Each residue is read as eight bytes, of which the last belongs to the next.
@@ -47,7 +47,7 @@ def from_wire(data: bytes, polynomials: int) -> Residues:
     residues[-1] = int.from_bytes(data[-RESIDUE_BYTES:], "little")
     if residues.max() >= MODULUS:
         raise ProtocolError("A ciphertext holds a residue that is out of range.")
-    return residues.reshape(-1, polynomials, DEGREE)
+    return residues.reshape(-1, polynomials, positions)
 
 
 def aligned(count: int) -> Residues:
@@ -62,9 +62,13 @@ def weighted_sum(weights: Residues, arrays: Residues) -> Residues:
     return _sum_of_products("j,j...->...", weights, arrays)
 
 
-def multiply(block: Residues, query: Residues) -> Residues:
-    """Multiply matching ciphertexts and add the products, which gives three polynomials."""
-    products = _sum_of_products("jan,jbn->abn", block, query)
+def multiply(block: Residues, query: Residues, start: int = 0) -> Residues:
+    """Multiply matching ciphertexts and add the products, which gives three polynomials.
+
+    The query may lack the last ciphertexts, and may hold only some positions, from `start` on.
+    """
+    count, _, positions = query.shape
+    products = _sum_of_products("jan,jbn->abn", block[:count, :, start : start + positions], query)
     return np.stack([products[0, 0], (products[0, 1] + products[1, 0]) % MODULUS, products[1, 1]])
 
 
