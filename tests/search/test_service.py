@@ -51,6 +51,9 @@ def test_remote_devices_with_keys_and_tokens(
         with pytest.raises(NotFoundError):
             job()
 
+    with pytest.raises(NotAllowedError):
+        owner._remote.call(api.COMMIT, commit_of(owner, gallery=owner.name, scheme="agree"))
+
     owner.revoke_token(token.id)
     with pytest.raises(UnauthorizedError, match="revoked"):
         kitchen.search(vectors[0])
@@ -96,7 +99,7 @@ def test_a_token_opens_no_other_gallery_by_any_operation(device, gallery, call):
         ({"gallery": "other"}, ConflictError),
         ({"manifest": bytes(32)}, InvalidInputError),
         ({"blocks": bytes(33)}, InvalidInputError),
-        ({"scheme": "agree"}, NotAllowedError),
+        ({"scheme": "unheard-of"}, NotAllowedError),
         ({"scheme": "zk-cosine"}, InvalidInputError),
     ],
 )

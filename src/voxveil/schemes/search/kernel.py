@@ -39,9 +39,7 @@ def _multiply(block, query, start, total, exact, rough):  # type: ignore[no-unty
             for n in range(positions):
                 x0, x1, x2 = exact[0, n], exact[1, n], exact[2, n]
                 y0, y1, y2 = rough[0, n], rough[1, n], rough[2, n]
-                at = start + np.uint64(
-                    n
-                )  # unsigned, or each use is tested for being negative
+                at = start + np.uint64(n)  # unsigned, or each use is tested for being negative
                 for j in range(UNROLLED):
                     a, b = block[first + j, 0, at], block[first + j, 1, at]
                     c, d = query[first + j, 0, n], query[first + j, 1, n]
