@@ -12,11 +12,14 @@ from voxveil._util.arrays import Floats
 from voxveil._util.progress import Progress, no_progress
 from voxveil._util.vault import Vault
 from voxveil.api import logins as api
+from voxveil.audio.decode import SAMPLE_RATE, blocks
+from voxveil.audio.frames import FrameConverter
 from voxveil.audio.speech import read_speech
 from voxveil.device.context import Device
 from voxveil.device.credentials import Credential
 from voxveil.device.embedded_link import EmbeddedLink
 from voxveil.device.enrol import enrol
+from voxveil.device.login import Login, is_misreading
 from voxveil.device.model_cache import ModelCache
 from voxveil.device.storage import MemoryStorage
 from voxveil.device.tickets import new_ticket
@@ -53,6 +56,7 @@ class Demo:
     model: str
     fallback_reason: str | None
     steps: list[Step]
+    no_replay_reason: str | None
     device_bytes: dict[str, int]
     server_bytes: dict[str, int]
 
@@ -80,13 +84,20 @@ def run_demo(
             source, fallback_reason = FALLBACK_MODEL, str(error)
         device = Device(link, MemoryStorage(), models)
         steps = list(_steps(device, source))
+        try:
+            steps.append(_replay(device))
+            no_replay_reason = None
+        except ModelUnavailableError as error:
+            no_replay_reason = str(error)
         held = _credential(device)
         device_bytes = {
             "the voiceprint, encrypted": len(held.share),
             "a signing key": len(held.signing_seed),
         }
         name = models.load(source).card.name
-        return Demo(name, fallback_reason, steps, device_bytes, _server_bytes(server))
+        return Demo(
+            name, fallback_reason, steps, no_replay_reason, device_bytes, _server_bytes(server)
+        )
 
 
 def _steps(device: Device, source: str) -> Iterator[Step]:
@@ -124,6 +135,18 @@ def _steal(device: Device, model: SpeakerModel) -> Step:
     return Step(
         "scaled_probe", description, "accepted" if decision.accepted else "rejected", "rejected"
     )
+
+
+def _replay(device: Device) -> Step:
+    """The very clip that logged in without a prompt."""
+    with Login(device, _NAME, FrameConverter(SAMPLE_RATE), prompt=True) as login:
+        for block in blocks(_OWNER):
+            if login.feed(block):
+                break
+        verdict = login.finish()
+    description = f"Asked to read {login.prompt}, a thief replays the owner's login"
+    outcome = "refused" if is_misreading(verdict.reason) else verdict.outcome
+    return Step("replay", description, outcome, "refused")
 
 
 def _credential(device: Device) -> Credential:

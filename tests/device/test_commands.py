@@ -9,7 +9,9 @@ import soundfile
 
 from support.environment import run_voxveil
 from support.microphones import playing
+from support.prompts import prompt_models  # noqa: F401
 from voxveil import Client, UnusableAudioError
+from voxveil.prompt.graph import find_encoder
 
 
 @pytest.fixture
@@ -105,19 +107,24 @@ def run_demo(tmp_path, **env):
     assert list((tmp_path / "machine").iterdir()) == []
     result = json.loads(run.stdout)
     outcomes = [step["outcome"] for step in result["steps"]]
-    assert outcomes == ["enrolled", "accepted", "rejected", "rejected"]
+    replay = [] if result["no_replay_reason"] else ["refused"]
+    assert outcomes == ["enrolled", "accepted", "rejected", "rejected", *replay]
     return result, run.stderr
 
 
-def test_the_demo(tmp_path, model_folder):
-    result, remarks = run_demo(tmp_path)
-    assert (result["model"], remarks) == ("campplus", "")
+def test_the_demo(tmp_path, model_folder, prompt_models):  # noqa: F811
+    (models := tmp_path / "models").mkdir()
+    (models / "campplus.onnx").symlink_to(model_folder / "campplus.onnx")
+    (models / "moonshine.onnx").symlink_to(find_encoder())
+    result, remarks = run_demo(tmp_path, VOXVEIL_MODELS=models)
+    assert (result["model"], result["steps"][-1]["name"], remarks) == ("campplus", "replay", "")
 
 
 def test_only_the_demo_falls_back_to_the_built_in_model(tmp_path, silence):
     result, remarks = run_demo(tmp_path, VOXVEIL_MODELS="")
     assert result["model"] == "ivector"
     assert "falls back" in remarks
+    assert "prompt is left out" in remarks
     for command in (["enroll", "alice", silence], ["demo", "--model", "campplus"]):
         assert (
             "VOXVEIL_MODELS" in run_voxveil(*command, env={"VOXVEIL_MODELS": ""}, status=2).stderr

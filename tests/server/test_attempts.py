@@ -45,6 +45,12 @@ def test_five_failures_lock_for_30_seconds_and_then_double(client, skip_time):
     assert failures(client) == (0, 0)
 
 
+def test_the_rejection_that_locks_says_for_how_long(client):
+    *before, last = (client.verify("alice", STRANGER).retry_after for _ in range(5))
+    assert before == [None] * 4
+    assert 20 < last <= 30
+
+
 def test_success_ends_a_run_but_not_the_budget(client, skip_time):
     for _ in range(7):
         fail(client, 4)

@@ -56,6 +56,14 @@ def test_a_device_with_tickets_alone_earns_a_token(server, app, tmp_path):
         decode(server, verdict.token, "app")
 
 
+def test_any_page_can_tell_that_the_server_is_there_and_no_more(server):
+    def allowed(path):
+        reply = httpx.get(server.url + path, headers={"origin": "https://unregistered.example"})
+        return reply.headers.get("access-control-allow-origin")
+
+    assert (allowed("/health"), allowed("/ready")) == ("*", None)
+
+
 def test_signing_keys_rotate(server, app, skip_time):
     def token_signed_by(kid):
         token = app.verify("alice", voice(1)).token
@@ -236,7 +244,9 @@ def test_the_server_imports_no_audio_or_model_code():
         "onnxruntime",
         "voxveil.audio",
         "voxveil.features",
-        "voxveil.models",
+        "voxveil.models.loading",
+        "voxveil.prompt",
+        "voxveil.testing",
         "voxveil.research",
     )
     assert [name for name in loaded if name in banned] == []

@@ -6,11 +6,12 @@ import numpy as np
 
 from voxveil import Client
 from voxveil.api.bearers import Bearer
-from voxveil.api.logins import DRAW_PROMPT, FINISH_LOGIN, START_LOGIN, PromptRequest
+from voxveil.api.logins import FINISH_LOGIN, START_LOGIN
 from voxveil.audio.speech import Speech
 from voxveil.cards import CAMPPLUS
+from voxveil.device.attempt import draw_digits
 from voxveil.modelfile import ModelFile
-from voxveil.schemes.envelope import Binding, Draw
+from voxveil.schemes.envelope import Binding
 from voxveil.schemes.login.scheme import ZK_COSINE
 
 
@@ -70,13 +71,8 @@ class ManualLogin:
 
 def draw(client, name, ticket=None, *, misread=False):
     """The digits that the server shows to the client's credential."""
-    held, ticket = (
-        wallet_of(client, name).read()[0],
-        Bearer.parse(ticket or client.ticket(name, "verify")),
-    )
-    signature = Draw(ticket.digest, bytes.fromhex(held.id)).sign(held.signing_seed)
-    request = PromptRequest(device=held.id, signature=signature, misread=misread)
-    return client._link.call(DRAW_PROMPT, request, ticket).digits
+    ticket = Bearer.parse(ticket or client.ticket(name, "verify"))
+    return draw_digits(client._link, wallet_of(client, name).read()[0], ticket, misread=misread)
 
 
 def wallet_of(client, name):

@@ -111,6 +111,7 @@ class Decision(Message):
     accepted: bool
     token: str | None = Field(default=None, repr=False, description="A signed JWT, when accepted.")
     reenroll: bool = Field(default=False, description="Accepted, but its model is outdated.")
+    retry_after: int = Field(default=0, description="Seconds for which a rejection has locked.")
 
 
 ISSUE_TICKET = Operation(

@@ -29,7 +29,9 @@ if TYPE_CHECKING:
     from voxveil.device.gallery.options import GalleryOptions
     from voxveil.device.hearing import Audio, Recordings
     from voxveil.device.link import Link
+    from voxveil.device.login import Login
     from voxveil.device.results import Enrolment, Verdict
+    from voxveil.device.verify import ShowPrompt
 
 
 class Client:
@@ -120,19 +122,51 @@ class Client:
         ticket: str | None = None,
         nonce: str | None = None,
         model: PathLike | None = None,
+        show_prompt: ShowPrompt | None = None,
     ) -> Verdict:
-        """Log in with a recording, or from the microphone. `model` finds one that has moved."""
+        """Log in with a recording, or from the microphone. `model` finds one that has moved.
+
+        With `show_prompt(digits, advice)`, the microphone listens for the spoken prompt.
+        """
         from voxveil.device.verify import verify
 
-        if ticket is not None and nonce is not None:
-            raise InvalidInputError("A ticket carries its own nonce. Set it when you issue one.")
         return verify(
             self._device,
             _name(name, ticket),
             audio,
             wanted_model=model,
-            ticket=_parse(ticket),
+            ticket=_parse(ticket, nonce),
             nonce=nonce,
+            show_prompt=show_prompt,
+        )
+
+    def login(
+        self,
+        name: str | int,
+        *,
+        rate: int,
+        channels: int = 1,
+        prompt: bool | None = None,
+        ticket: str | None = None,
+        nonce: str | None = None,
+        model: PathLike | None = None,
+    ) -> Login:
+        """Log in with live audio that the caller feeds. Use it in `with` or `async with`.
+
+        By default there is a prompt only where one is required. With `prompt=True` there is one
+        unless the ticket waives it. With `prompt=False` a login that needs one is refused.
+        """
+        from voxveil.audio.frames import FrameConverter
+        from voxveil.device.login import Login
+
+        return Login(
+            self._device,
+            _name(name, ticket),
+            FrameConverter(rate, channels),
+            prompt=prompt,
+            ticket=_parse(ticket, nonce),
+            nonce=nonce,
+            wanted_model=model,
         )
 
     def ticket(
@@ -254,5 +288,7 @@ def _name(name: str | int, ticket: str | None) -> str:
     return clean_name(name) if ticket and isinstance(name, str) else exact_name(name)
 
 
-def _parse(ticket: str | None) -> Bearer | None:
+def _parse(ticket: str | None, nonce: str | None = None) -> Bearer | None:
+    if ticket is not None and nonce is not None:
+        raise InvalidInputError("A ticket carries its own nonce. Set it when you issue one.")
     return None if ticket is None else Bearer.parse(ticket)

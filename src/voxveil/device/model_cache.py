@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from voxveil.device.link import Link
     from voxveil.models.contract import SpeakerModel
     from voxveil.models.onnx_model import OnnxModel
+    from voxveil.prompt import Checker
 
 
 class ModelCache:
@@ -48,6 +49,7 @@ class ModelCache:
             "folder": folder, "threads": threads, "exact": exact, "progress": progress,
         }  # fmt: skip
         self._loaded: dict[str, SpeakerModel] = {}
+        self._checker: Checker | None = None
         self._loading = threading.Lock()
 
     def source_of(self, wanted: PathLike | None, bearer: Bearer | None = None) -> str:
@@ -81,6 +83,15 @@ class ModelCache:
         if self._on_load:
             self._on_load(model.file)
         return model
+
+    def checker(self) -> Checker:
+        """The spoken prompt's."""
+        from voxveil.prompt import load_checker
+
+        with self._loading:
+            if self._checker is None:
+                self._checker = load_checker(self._options["folder"], self._options["progress"])
+            return self._checker
 
     def _fetch(self, card: ModelCard, bearer: Bearer | None) -> Path:
         path = self._downloads / f"{hashlib.sha256(card.identity.encode()).hexdigest()[:32]}.npz"

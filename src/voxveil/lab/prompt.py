@@ -117,12 +117,14 @@ def measure_replays(
     utterances: Sequence[Utterance],
     channel: Channel | None = None,
     pairs: int = 100,
+    threshold: float | None = None,
 ) -> dict[str, Count]:
     """How many attempts of each kind log in, with everybody on the same channel.
 
     Owners enroll on recordings that are not digits, and their other such recordings are played.
     """
-    if (threshold := model.card.threshold) is None:
+    threshold = model.card.threshold if threshold is None else threshold
+    if threshold is None:
         raise ModelError(f"{model.card.name} has no threshold. Calibrate it first.")
     rng, counts = np.random.default_rng(0), defaultdict[str, Count](Count)
     owners, strings = dict(_owners(model, utterances, channel, rng)), login_readings(utterances)

@@ -5,12 +5,14 @@ speech so far is embedded at each pause, and just before there is enough. If the
 a pause, the result is ready. If it ends in mid-word, only a short tail is left to embed.
 """
 
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
 
 import numpy as np
 
 from voxveil._util.arrays import Floats
 from voxveil.audio.decode import SAMPLE_RATE
+from voxveil.audio.endpoint import Endpointer
 from voxveil.audio.microphone import Microphone
 from voxveil.audio.speech import MIN_SECONDS, Speech, SpeechCollector
 from voxveil.errors import UnusableAudioError
@@ -25,9 +27,42 @@ def listen_for_probe(
     model: SpeakerModel, microphone: Microphone, seconds: float = LOGIN_SECONDS
 ) -> Floats:
     """The probe of up to `seconds` of speech, ready almost as soon as the last sample arrives."""
-    draft = Draft(model, seconds)
-    meanwhile = draft.refresh if model.card.kind == "embedding" else None
-    return draft.finish(microphone.listen(seconds, min_seconds=MIN_SECONDS, meanwhile=meanwhile))
+    listener = ProbeListener(model, seconds)
+    pour(microphone, listener.add, lambda: listener.seconds_needed)
+    return listener.finish()
+
+
+def pour(
+    microphone: Microphone, add: Callable[[Floats], bool], needed: Callable[[], float | None]
+) -> None:
+    """Record into `add` until it returns true. The meter shows the seconds still `needed`."""
+    with closing(microphone._record()) as recording:
+        for block in recording:
+            enough = add(block)
+            microphone._report(block, needed())
+            if enough:
+                return
+
+
+class ProbeListener:
+    """Live speech, until there is enough for a probe."""
+
+    def __init__(self, model: SpeakerModel, seconds: float = LOGIN_SECONDS) -> None:
+        self._heard, self._draft = Endpointer(seconds, MIN_SECONDS), Draft(model, seconds)
+        self._drafting = model.card.kind == "embedding"
+
+    @property
+    def seconds_needed(self) -> float:
+        return self._heard.seconds_needed
+
+    def add(self, block: Floats) -> bool:
+        """Take mono 16 kHz samples. True when the recording should end."""
+        if not (over := self._heard.add(block)) and self._drafting:
+            self._draft.refresh(self._heard.collector)
+        return over
+
+    def finish(self) -> Floats:
+        return self._draft.finish(self._heard.speech())
 
 
 class Draft:

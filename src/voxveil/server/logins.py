@@ -119,10 +119,10 @@ class Logins:
             user, credential = self._find(connection, ticket, pending.start.credential_id)
             spend(connection, ticket)
             accepted = self._login(ticket, credential, pending).finish(message)
-            self._settle(connection, caller, user, credential, ticket.valid_from, accepted)
+            wait = self._settle(connection, caller, user, credential, ticket.valid_from, accepted)
         reenroll = accepted and self._catalogue.is_outdated(credential.model)
         if not (accepted and sign):
-            return api.Decision(accepted=accepted, reenroll=reenroll)
+            return api.Decision(accepted=accepted, reenroll=reenroll, retry_after=wait)
         model, _ = self._catalogue.model(credential.model, credential.card)
         claims = {
             "sub": user.name,
@@ -173,7 +173,8 @@ class Logins:
         credential: AnyRow,
         charged_at: float,
         accepted: bool,
-    ) -> None:
+    ) -> int:
+        """Returns the seconds for which a rejection leaves the user locked."""
         failures, now = Failures.of(user), time.time()
         trail.record(
             connection, caller, "accepted" if accepted else "rejected", user.id, credential.id
@@ -182,5 +183,7 @@ class Logins:
             store_failures(connection, user, failures.refunded(charged_at))
             used = max(now, credential.last_used)  # a slow clock must not age it
             connection.execute(_UPDATE_CREDENTIAL, {"credential": credential.id, "last_used": used})
-        elif failures.retry_after(now, self._policy):
+            return 0
+        if wait := failures.retry_after(now, self._policy):
             trail.record(connection, caller, "locked", user.id)
+        return wait

@@ -22,6 +22,8 @@ def demo(
     if result.fallback_reason:
         remark(result.fallback_reason)
         remark(f"This demo alone falls back to the built-in {result.model}, a much weaker model.\n")
+    if result.no_replay_reason:
+        remark(f"The spoken prompt is left out of this demo. {result.no_replay_reason}\n")
     stores = [
         (side, what, f"{size:,}")
         for side, sizes in (("device", result.device_bytes), ("server", result.server_bytes))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,7 @@ from voxveil.cli.options import Json, Models
 from voxveil.cli.output import progress_bars, show, table
 
 if TYPE_CHECKING:
+    from voxveil.lab.prompt import Utterance
     from voxveil.lab.study import Study
 
 commands = Typer()
@@ -39,6 +41,9 @@ def evaluate(
     ] = False,
     conditions: Annotated[
         bool, Option("--conditions", help="Also measure on telephone lines and in a room.")
+    ] = False,
+    prompt: Annotated[
+        bool, Option("--prompt", help="Also measure the spoken prompt. Needs transcripts.tsv.")
     ] = False,
     enroll_clips: Annotated[int, Option(min=1, help="Recordings in each enrolment.")] = 1,
     threshold: lab.Threshold = None,
@@ -77,6 +82,7 @@ def evaluate(
     catalogue = lab.open_catalogue(audio, embeddings, utt2spk)
     inputs = [*catalogue.sources, trials, groups, as_norm, *(model or ())]
     check_outputs([scores, report], inputs=inputs)
+    utterances = _transcribed(audio) if prompt else None
     settings = Settings(
         trials=trials,
         enroll_clips=enroll_clips,
@@ -98,17 +104,34 @@ def evaluate(
         study = run_study(
             study_inputs, settings, scheme or (), sample=size, audit=audited, conditions=conditions
         )
-    text = _text(study)
+        text, summary = _text(study), study.summary()
+        if utterances:
+            from voxveil.lab.prompt_study import prompt_table, study_prompt
+
+            counts = study_prompt(study_inputs, study, utterances)
+            text += "\n\n" + table(*prompt_table(counts))
+            summary["prompt"] = {
+                condition: {kind: asdict(count) for kind, count in measured.items()}
+                for condition, measured in counts.items()
+            }
     with lab.shown_if_unsaved(text):
         if scores:
             write_scores(study.evaluations[0], scores)
         if report:
             write_report(study, report)
-    show(study.summary(), text, as_json=as_json)
+    show(summary, text, as_json=as_json)
     failures = dict.fromkeys(failure for each in study.evaluations for failure in each.failures)
     several = len(study.evaluations) > 1
     notes = [f"{e.model.card.name}: " * several + n for e in study.evaluations for n in e.notes]
     lab.remark_on(failures, [*notes, *study.notes])
+
+
+def _transcribed(audio: Path | None) -> list[Utterance]:
+    from voxveil.lab.prompt import transcribed
+
+    if audio is None:
+        raise BadParameter("It needs recordings, in --audio.", param_hint="--prompt")
+    return transcribed(audio)
 
 
 def _sample_size(sample: str | None) -> int | None:

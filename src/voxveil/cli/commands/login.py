@@ -17,6 +17,11 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 _EXIT_STATUS = {"accepted": 0, "rejected": 1, "locked": 1}
+# With every digit in it, a voiceprint fits the prompt better.
+_TEXT = """\
+  Four, zero, seven, two, nine, one, five, eight, three, six.
+  The morning train was late again, so we walked along the river and talked about the weather.
+  By the time we reached the bridge, the shops were opening and the fog had begun to lift."""
 
 
 @commands.command()
@@ -42,6 +47,8 @@ def enroll(
     """Enrol a person on this device, from about 8 s of speech."""
     from voxveil import Consent
 
+    if not files:
+        remark(f"When it is listening, read this aloud, and go on until it stops:\n{_TEXT}")
     with or_microphone(files, input_device) as recordings:
         enrolment = client.enroll(
             name,
@@ -72,15 +79,34 @@ def verify(
     ticket: options.Ticket = None,
     nonce: options.Nonce = None,
     model: options.Model = None,
+    prompt: Annotated[
+        bool | None,
+        typer.Option(
+            "--prompt/--no-prompt", help="Read random digits. [default: with the microphone]"
+        ),
+    ] = None,
     input_device: options.InputDevice = None,
     as_json: options.Json = False,
 ) -> None:
     """Log in by voice. Exits with 0 if accepted, 1 if rejected or locked, and 2 otherwise."""
+    if prompt and file:
+        raise typer.BadParameter("A file cannot answer a prompt. Leave it out, and speak.")
+    show_prompt = None if file or prompt is False else _show_prompt
     with or_microphone(file, input_device) as audio:
-        verdict = client.verify(name, audio, ticket=ticket, nonce=nonce, model=model)
+        verdict = client.verify(
+            name, audio, ticket=ticket, nonce=nonce, model=model, show_prompt=show_prompt
+        )
     if verdict.caveat:
         remark(verdict.caveat)
     text = verdict.outcome + (f": {verdict.message}" if verdict.message else "")
     fields = {key: value for key, value in asdict(verdict).items() if value or key == "reason"}
     show(fields, "\n".join(filter(None, [text, verdict.token])), as_json=as_json)
     raise typer.Exit(_EXIT_STATUS.get(verdict.outcome, 2))
+
+
+def _show_prompt(digits: str, advice: str) -> None:
+    if advice:
+        remark(advice)
+    # Spaced, so that a screen reader says them one at a time.
+    spaced = "   ".join(" ".join(digits[at : at + 3]) for at in range(0, len(digits), 3))
+    remark(f"Read these digits aloud, one at a time:  {spaced}".ljust(64))

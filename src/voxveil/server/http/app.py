@@ -89,7 +89,8 @@ class _Pages:
 
     async def health(self, request: Request) -> Response:
         """Whether the process is alive"""
-        return JSONResponse({"status": "ok"})
+        # Any page may read this, and so tell an unregistered origin from a wrong URL.
+        return JSONResponse({"status": "ok"}, headers={"access-control-allow-origin": "*"})
 
     async def ready(self, request: Request) -> Response:
         """Whether the database and the wrapping key can be used"""
