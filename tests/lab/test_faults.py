@@ -127,7 +127,9 @@ def test_a_threshold_that_cannot_be_saved_is_still_told(embeddings, monkeypatch)
 
     with echo_client() as client:
         monkeypatch.setattr(client, "set_threshold", full)
-        with pytest.raises(StorageError, match=r"is full\. The threshold found was 0\.5\."):
+        with pytest.raises(
+            StorageError, match=f"is full. The threshold found was {CAMPPLUS.threshold}."
+        ):
             calibrate(*study_inputs(embeddings, "campplus"), client=client)
 
 

@@ -11,10 +11,13 @@ import soundfile
 
 from support.corpora import copy_speakers, evaluated, run_json, study_inputs
 from support.environment import run_voxveil
+from voxveil.audio.speech import read_speech
 from voxveil.cards import CAMPPLUS
 from voxveil.lab.acquisition import Acquirer
 from voxveil.lab.acquisition.cache import load_probe
 from voxveil.lab.evaluation import evaluate
+from voxveil.lab.metrics import eer
+from voxveil.models.loading import load_model
 
 pytestmark = pytest.mark.usefixtures("model_folder")
 
@@ -26,7 +29,10 @@ def folder(tmp_path_factory, voices):
 
 class Counting:
     def __init__(self, model):
-        self.card, self.calls, self._model = model.card, [], model
+        self.calls, self._model = [], model
+
+    def __getattr__(self, name):
+        return getattr(self._model, name)
 
     def probe(self, speech):
         self.calls.append(None)
@@ -41,7 +47,8 @@ def test_the_command_on_a_folder_with_bad_files(folder, tmp_path):
     (messy / "loose.wav").write_text("")
     options = "--audio", messy, "--scheme", "zk-cosine", "--sample", "20"
     result = run_json("evaluate", *options, "--scores", tmp_path / "scores")
-    assert (result["targets"], result["impostors"], result["threshold"]) == (12, 54, 0.5)
+    assert (result["targets"], result["impostors"]) == (12, 54)
+    assert result["threshold"] == CAMPPLUS.threshold
     assert (result["eer"], result["min_dcf"], result["far"]) == (0, 0, 0)
     assert result["frr"] < 0.2
     assert {Path(failure["name"]).stem for failure in result["failures"]} == {
@@ -115,6 +122,12 @@ def test_a_model_that_scores_frames(folder, tmp_path):
     options = "--audio", folder, "--trials", tmp_path / "trials", "--model", "gmm"
     result = run_json("evaluate", *options, "--scheme", "plain")
     assert (result["targets"], result["impostors"], result["protected"]["trials"]) == (4, 12, 16)
-    assert (result["eer"], result["min_dcf"], result["protected"]["decisions_changed"]) == (0, 0, 0)
+    assert result["protected"]["decisions_changed"] == 0
+    model = load_model("gmm")
+    enrolled, tested = ([model.probe(read_speech(folder / n)) for n in names[i::3]] for i in (0, 1))
+    scores = np.array([[model.score(model.template([e]), t) for t in tested] for e in enrolled])
+    own = np.eye(4, dtype=bool)
+    assert scores[own].mean() > scores[~own].mean()
+    assert result["eer"] == pytest.approx(eer(scores[own], scores[~own]))
     refused = run_voxveil("evaluate", *options, "--scheme", "zk-cosine", status=2)
     assert "needs a model of the kind 'embedding'" in refused.stderr

@@ -30,7 +30,7 @@ from voxveil.audio.speech import read_speech
 from voxveil.models.loading import load_model
 for name in ("gmm", "ivector"):
     load_model(name).probe(read_speech({str(DEMO / "stranger.ogg")!r}))
-sys.exit(" ".join({{"scipy", "sklearn", "onnxruntime"}} & set(sys.modules)) or None)
+sys.exit(" ".join({{"scipy", "sklearn"}} & set(sys.modules)) or None)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -18,5 +18,11 @@ def small_background(speech_folder, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def fuller_background(speech_folder, tmp_path_factory):
+    """Enough of each speaker for a network that admits its owners, as training demands."""
+    return _some_of(speech_folder / "background", tmp_path_factory.mktemp("background"), 18, 8)
+
+
+@pytest.fixture(scope="session")
 def small_eval(speech_folder, tmp_path_factory):
     return _some_of(speech_folder / "eval", tmp_path_factory.mktemp("eval"), 6, 4)

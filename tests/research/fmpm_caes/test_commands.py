@@ -13,12 +13,12 @@ PAGE = "docs/methods/fmpm-caes.md"
 
 
 @pytest.fixture(scope="module")
-def model(small_background, tmp_path_factory):
+def model(fuller_background, tmp_path_factory):
     """A network from a tiny search, with a watermark of its own."""
     folder = tmp_path_factory.mktemp("trained")
     Image.linear_gradient("L").save(folder / "logo.png")
     options = ("--generations", 1, "--population", 6, "--far", 0.05, "--json")
-    linked(folder, {"speakers": small_background})
+    linked(folder, {"speakers": fuller_background})
     result = json.loads(run_examples(PAGE, "train", folder, *options)[0].stdout)
     assert len(result["curve"]) == len(result["weights_curve"]) == 2
     assert result["measures"]["eer"] < 0.25
