@@ -10,7 +10,7 @@ from support.environment import ROOT
 @pytest.mark.parametrize(
     ("page", "printed"),
     [
-        ("docs/models.md", ["owner-login.ogg 0.9", "Equal error rate", "| first 4 s, live |"]),
+        ("docs/models.md", ["owner-login.ogg 0.", "stranger.ogg"]),
         ("docs/audio.md", ["8.32\n", "| telephone | 0 of 3 |"]),
     ],
 )

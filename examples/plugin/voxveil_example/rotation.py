@@ -7,6 +7,7 @@ import numpy as np
 from voxveil.lab.contract import Comparison, Scheme
 from voxveil.lab.leaks.linking import view_linking_check
 from voxveil.lab.leaks.recovery import learned_recovery_check
+from voxveil.models.contract import backend_of
 
 
 def new_key(dimension):
@@ -15,11 +16,11 @@ def new_key(dimension):
 
 
 def enroll(model, probes, threshold):
-    key = new_key(model.card.dimension)
-    stored = key @ model.template(probes)
+    key, backend = new_key(model.card.dimension), backend_of(model)
+    stored = key @ backend.templates(model.template(probes))
 
     def compare(probe):
-        sent = key @ probe
+        sent = key @ backend.probes(probe)
         return Comparison(score=float(stored @ sent), wire_bytes=sent.nbytes)
 
     return compare
