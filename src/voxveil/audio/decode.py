@@ -4,7 +4,7 @@ import io
 import itertools
 import numbers
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from voxveil._util.arrays import Floats
+from voxveil._util.progress import Progress, no_progress
 from voxveil.audio.byte_source import ByteSource
 from voxveil.errors import InvalidInputError, UnusableAudioError
 
@@ -23,6 +24,8 @@ AudioInput = str | os.PathLike[str] | bytes | bytearray | BinaryIO | tuple[Array
 Tap = Callable[[Floats, int], None]
 """Is shown the samples before they are mixed, with a column for each channel, and their rate."""
 
+_Piece = tuple[NDArray[Any], int]
+
 SAMPLE_RATE = 16000
 MIN_RATE, MAX_RATE = 8000, 384_000
 MAX_CHANNELS = 64
@@ -30,6 +33,7 @@ MAX_SAMPLES_PER_SECOND = 64 * 96_000
 """Of all channels together, which is what time and memory grow with."""
 MAX_CHANGES = 1000
 
+_TASK = "Listening"
 _DAMAGED = (
     "The file is damaged, or is not audio in a known format such as WAV, FLAC, MP3, Ogg, M4A or "
     "WebM."
@@ -53,47 +57,63 @@ _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__[
 
 def blocks(source: AudioInput, tap: Tap | None = None) -> Iterator[Floats]:
     """Decode a recording, told by its content, about a second at a time."""
-    if isinstance(source, tuple) and len(source) == 2:
-        samples, rate = source
-        columns = _as_columns(samples)
-        _check_shape(rate, columns.shape[1])
-        step = int(rate)
-        seconds = (columns[at : at + step] for at in range(0, len(columns), step))
-        return resampled(seconds, step, tap)
-    if isinstance(source, str | os.PathLike):
-        return _read_path(Path(source), tap)
-    if isinstance(source, bytes | bytearray | memoryview):
-        return _read_file(io.BytesIO(source), tap)
-    if hasattr(source, "read") and not isinstance(source, io.TextIOBase):
-        return _read_file(source, tap)
-    raise InvalidInputError(
-        "Audio must be a path, bytes, a file opened with 'rb', or a pair (samples, rate), "
-        f"not {type(source).__name__}."
-    )
+    runs = _runs(_pieces(source, no_progress))
+    return (block for rate, pieces in runs for block in resampled(pieces, rate, tap))
+
+
+def channel_blocks(source: AudioInput, progress: Progress = no_progress) -> Iterator[Floats]:
+    """The same at 16 kHz, but unmixed: with a column for each channel."""
+    for rate, pieces in _runs(_pieces(source, progress)):
+        resampler = Resampler(rate)
+        yield from (resampler.add(as_floats(piece)) for piece in pieces)
+        yield resampler.finish()
 
 
 def resampled(
     pieces: Iterable[NDArray[Any]], rate: int, tap: Tap | None = None
 ) -> Iterator[Floats]:
     """Convert consecutive (samples, channels) arrays, of integers or floats, as they arrive."""
-    downmix = _Downmix()
-
-    def mixed(columns: Floats) -> Floats:
+    downmix, resampler = Downmix(), Resampler(rate)
+    for columns in (as_floats(piece) for piece in pieces if len(piece)):
         if tap:
             tap(columns, rate)
-        return downmix(columns)
-
-    mono = (mixed(_as_floats(piece)) for piece in pieces if len(piece))
-    if rate == SAMPLE_RATE:
-        yield from mono
-        return
-    resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE)
-    for frame in itertools.chain((_as_frame(samples, rate) for samples in mono), [None]):
-        for converted in resampler.resample(frame):
-            yield converted.to_ndarray()[0]
+        if len(block := resampler.add(downmix(columns)[:, None])):
+            yield block[:, 0]
+    if len(block := resampler.finish()):
+        yield block[:, 0]
 
 
-def _read_path(path: Path, tap: Tap | None) -> Iterator[Floats]:
+def _runs(pieces: Iterator[_Piece]) -> Iterator[tuple[int, Iterator[NDArray[Any]]]]:
+    """Each stretch that has one rate and one number of channels."""
+    for (rate, _), run in itertools.groupby(pieces, lambda piece: (piece[1], piece[0].shape[1])):
+        yield rate, (columns for columns, _ in run)
+
+
+def _pieces(source: AudioInput, progress: Progress) -> Iterator[_Piece]:
+    if isinstance(source, tuple) and len(source) == 2:
+        samples, rate = source
+        columns = _as_columns(samples)
+        check_shape(rate, columns.shape[1])
+        return _slices(columns, int(rate), progress)
+    if isinstance(source, str | os.PathLike):
+        return _read_path(Path(source), progress)
+    if isinstance(source, bytes | bytearray | memoryview):
+        return _read_file(io.BytesIO(source), progress)
+    if hasattr(source, "read") and not isinstance(source, io.TextIOBase):
+        return _read_file(source, progress)
+    raise InvalidInputError(
+        "Audio must be a path, bytes, a file opened with 'rb', or a pair (samples, rate), "
+        f"not {type(source).__name__}."
+    )
+
+
+def _slices(columns: NDArray[Any], rate: int, progress: Progress) -> Iterator[_Piece]:
+    for at in range(0, len(columns), rate):
+        progress(_TASK, at, len(columns))
+        yield columns[at : at + rate], rate
+
+
+def _read_path(path: Path, progress: Progress) -> Iterator[_Piece]:
     try:
         file = path.open("rb")
     except OSError as error:
@@ -101,16 +121,17 @@ def _read_path(path: Path, tap: Tap | None) -> Iterator[Floats]:
     except ValueError as error:
         raise InvalidInputError("A path cannot hold a NUL character.") from error
     with file:
-        yield from _read_file(file, tap)
+        yield from _read_file(file, progress)
 
 
-def _read_file(file: BinaryIO, tap: Tap | None) -> Iterator[Floats]:
+def _read_file(file: BinaryIO, progress: Progress) -> Iterator[_Piece]:
     source = None
     try:
         with (
             closing(source := ByteSource(file)),
             av.open(source, "r", container_options=_OPTIONS, **_ANY_TAGS) as container,
         ):
+            size = container.size if hasattr(source, "tell") else 0
             # Joined files can change their rate or channels midway.
             runs = itertools.groupby(_frames(container, source), _setup)
             for changes, ((rate, *_), run) in enumerate(runs):
@@ -118,7 +139,10 @@ def _read_file(file: BinaryIO, tap: Tap | None) -> Iterator[Floats]:
                     raise UnusableAudioError(
                         "undecodable", f"The file changes its format over {MAX_CHANGES} times."
                     )
-                yield from resampled(_seconds(run), rate, tap)
+                for columns in _seconds(run):
+                    if size > 0:
+                        progress(_TASK, file.tell(), size)
+                    yield columns, rate
     except (av.FFmpegError, OSError) as error:
         cause = _BIG_ENDIAN if source and source.signature == _RIFX else _DAMAGED
         raise UnusableAudioError("undecodable", cause) from error
@@ -161,7 +185,7 @@ def _seconds(frames: Iterator[av.AudioFrame]) -> Iterator[NDArray[Any]]:
     """Join a codec's tiny frames, since each call into NumPy or the resampler has a fixed cost."""
     first = next(frames)
     channels = first.layout.nb_channels
-    _check_shape(first.sample_rate, channels)
+    check_shape(first.sample_rate, channels)
     queue = av.AudioFifo()
     # Samples that are fit for NumPy as they are pass through the packer untouched.
     fit = ("s16", "s16p", "fltp") if channels == 1 else ("s16",)
@@ -175,7 +199,7 @@ def _seconds(frames: Iterator[av.AudioFrame]) -> Iterator[NDArray[Any]]:
                 yield packed.to_ndarray().reshape(-1, channels)
 
 
-def _check_shape(rate: object, channels: int) -> None:
+def check_shape(rate: object, channels: int) -> None:
     if not isinstance(rate, numbers.Real) or not MIN_RATE <= float(rate) <= MAX_RATE:
         raise UnusableAudioError(
             "sample_rate", f"The sample rate must be {MIN_RATE} to {MAX_RATE} Hz, not {rate!r}."
@@ -198,10 +222,10 @@ def _as_columns(samples: ArrayLike) -> NDArray[Any]:
     return array if array.shape[0] >= array.shape[1] else array.T
 
 
-def _as_floats(samples: NDArray[Any]) -> Floats:
+def as_floats(samples: NDArray[Any]) -> Floats:
     if samples.dtype.kind == "f":
         # The comparison is false for NaN too.
-        if not float(np.abs(samples).max()) <= 2.0**32:
+        if not float(np.abs(samples).max(initial=0)) <= 2.0**32:
             raise UnusableAudioError("invalid_samples", "Some samples are NaN or infinite.")
         return samples.astype(np.float32, copy=False)
     # A list of Python integers arrives as int64, but holds 16-bit samples.
@@ -210,14 +234,42 @@ def _as_floats(samples: NDArray[Any]) -> Floats:
     return scaled - 1 if samples.dtype.kind == "u" else scaled
 
 
-def _as_frame(samples: Floats, rate: int) -> av.AudioFrame:
-    row = np.ascontiguousarray(samples, np.float32)[None]
-    frame = av.AudioFrame.from_ndarray(row, format="flt", layout="mono")
-    frame.sample_rate = rate
-    return frame
+class Resampler:
+    """From one rate to 16 kHz, with a column for each channel. It keeps its state between calls."""
+
+    def __init__(self, rate: int) -> None:
+        self._rate = rate
+        self._channels: list[av.AudioResampler] = []
+
+    def add(self, columns: Floats) -> Floats:
+        if self._rate == SAMPLE_RATE or not len(columns):
+            return columns
+        while len(self._channels) < columns.shape[1]:
+            self._channels.append(av.AudioResampler("flt", "mono", SAMPLE_RATE))
+        return self._converted([self._as_frame(samples) for samples in columns.T])
+
+    def finish(self) -> Floats:
+        """The few samples that are still held."""
+        if not self._channels:
+            return np.zeros((0, 1), np.float32)
+        return self._converted([None] * len(self._channels))
+
+    def _converted(self, frames: Sequence[av.AudioFrame | None]) -> Floats:
+        nothing = np.zeros(0, np.float32)
+        rows = [
+            np.concatenate([nothing, *(out.to_ndarray()[0] for out in channel.resample(frame))])
+            for channel, frame in zip(self._channels, frames, strict=True)
+        ]
+        return np.array(rows).T
+
+    def _as_frame(self, samples: Floats) -> av.AudioFrame:
+        row = np.ascontiguousarray(samples, np.float32)[None]
+        frame = av.AudioFrame.from_ndarray(row, format="flt", layout="mono")
+        frame.sample_rate = self._rate
+        return frame
 
 
-class _Downmix:
+class Downmix:
     """Averages channels, turning over those that are wired backwards and would cancel."""
 
     def __init__(self) -> None:

@@ -3,12 +3,11 @@
 import numbers
 from typing import Any, TypeAlias
 
-import av
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from voxveil._util.arrays import Floats
-from voxveil.audio.decode import SAMPLE_RATE, _as_floats, _as_frame, _check_shape, _Downmix
+from voxveil.audio.decode import Downmix, Resampler, as_floats, check_shape
 from voxveil.errors import InvalidInputError
 
 Frame: TypeAlias = bytes | bytearray | memoryview | ArrayLike
@@ -24,29 +23,24 @@ class FrameConverter:
     def __init__(self, rate: int, channels: int = 1) -> None:
         if not isinstance(channels, numbers.Integral) or channels < 1:
             raise InvalidInputError(f"`channels` must be 1 or more, not {channels!r}.")
-        _check_shape(rate, channels)
-        self._rate, self._channels = int(rate), int(channels)
+        check_shape(rate, channels)
+        self._channels = int(channels)
         self._odd_bytes = b""
-        self._downmix = _Downmix()
-        self._resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE)
+        self._downmix, self._resampler = Downmix(), Resampler(int(rate))
 
     def add(self, frame: Frame) -> Floats:
         """The samples that this frame completes, which may be none."""
-        columns = self._columns(frame)
-        if not len(columns):
-            return np.zeros(0, np.float32)
-        mono = self._downmix(_as_floats(columns))
-        if self._rate == SAMPLE_RATE:
-            return mono.copy()  # callers reuse their buffers
-        return self._resample(_as_frame(mono, self._rate))
+        return self._downmix(self.add_unmixed(frame))
 
     def finish(self) -> Floats:
         """The few samples that the resampler still holds. Call it once, after the last frame."""
-        return self._resample(None)
+        return self._downmix(self._resampler.finish())
 
-    def _resample(self, frame: av.AudioFrame | None) -> Floats:
-        converted = [each.to_ndarray()[0] for each in self._resampler.resample(frame)]
-        return np.concatenate([np.zeros(0, np.float32), *converted])
+    def add_unmixed(self, frame: Frame) -> Floats:
+        """As `add`, with a column for each channel."""
+        columns = self._columns(frame)
+        # Callers reuse their buffers.
+        return self._resampler.add(np.array(as_floats(columns)))
 
     def _columns(self, frame: Frame) -> NDArray[Any]:
         if isinstance(frame, bytes | bytearray | memoryview) and memoryview(frame).itemsize == 1:
