@@ -62,7 +62,9 @@ def _hops(turn):
 def name_counts(talk, turns, members):
     """In hops: all speech, the members', and that which is named rightly and wrongly."""
     anyone = np.any(list(talk.spoken.values()), axis=0)
-    counts = Counter(speech=anyone.sum(), members=sum(talk.spoken[m] for m in members).astype(bool).sum())
+    counts = Counter(
+        speech=anyone.sum(), members=sum(talk.spoken[m] for m in members).astype(bool).sum()
+    )
     for turn in turns:
         if turn.speaker:
             own = np.zeros(len(anyone), bool)

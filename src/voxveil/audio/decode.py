@@ -4,7 +4,7 @@ import io
 import itertools
 import numbers
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -61,7 +61,9 @@ def blocks(source: AudioInput, tap: Tap | None = None) -> Iterator[Floats]:
     return (block for rate, pieces in runs for block in resampled(pieces, rate, tap))
 
 
-def channel_blocks(source: AudioInput, progress: Progress = no_progress) -> Iterator[Floats]:
+def channel_blocks(
+    source: AudioInput, progress: Progress = no_progress
+) -> Generator[Floats, None, None]:
     """The same at 16 kHz, but unmixed: with a column for each channel."""
     for rate, pieces in _runs(_pieces(source, progress)):
         resampler = Resampler(rate)

@@ -1,6 +1,5 @@
 """Live audio, in frames of any length, as mono 16 kHz samples."""
 
-import numbers
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,7 +20,7 @@ class FrameConverter:
     """
 
     def __init__(self, rate: int, channels: int = 1) -> None:
-        if not isinstance(channels, numbers.Integral) or channels < 1:
+        if not isinstance(channels, int | np.integer) or channels < 1:
             raise InvalidInputError(f"`channels` must be 1 or more, not {channels!r}.")
         check_shape(rate, channels)
         self._channels = int(channels)

@@ -39,7 +39,7 @@ RECORDED = Pace(tick=500, ahead=AHEAD, first=WINDOW, stride=35)
 
 @dataclass(frozen=True, eq=False)
 class Window:
-    """The last second of a phrase so far, one hop to a row."""
+    """Part of a phrase, one hop to a row: as it is cut, the last second so far."""
 
     start: int
     rows: Floats = field(repr=False)
@@ -54,6 +54,14 @@ class Window:
 
     def speech(self) -> Speech:
         return as_speech(self.rows)
+
+    def part(self, start: int, end: int) -> Floats:
+        return self.rows[max(0, start - self.start) : max(0, end - self.start)]
+
+    def joined(self, later: "Window", start: int) -> "Window":
+        """Its hops from `start` on, and then those of a window that overlaps it."""
+        before = self.part(start, later.start) if later.start <= self.end else later.rows[:0]
+        return Window(later.start - len(before), np.concatenate([before, later.rows]))
 
 
 @dataclass(frozen=True)
@@ -102,13 +110,19 @@ class PhraseCutter:
         return self._origin + len(self._held) // HOP
 
     def _rows(self, start: int, end: int) -> Floats:
-        return self._held[(start - self._origin) * HOP : (end - self._origin) * HOP].reshape(-1, HOP)
+        return self._held[(start - self._origin) * HOP : (end - self._origin) * HOP].reshape(
+            -1, HOP
+        )
 
     def _judge(self, count: int) -> Iterator[Window | Pause]:
         end = self.position + count
-        flags = speech_frames(self._rows(self._origin, min(end + self._pace.ahead, self._heard)).ravel())
+        flags = speech_frames(
+            self._rows(self._origin, min(end + self._pace.ahead, self._heard)).ravel()
+        )
         flags = flags[self.position - self._origin :][:count]
-        for spoken, level in zip(flags, decibels(self._rows(self.position, end)).tolist(), strict=True):
+        for spoken, level in zip(
+            flags, decibels(self._rows(self.position, end)).tolist(), strict=True
+        ):
             self.position += 1
             self._levels.append(level)
             if spoken and level > max(self._levels) - _QUIET_DB:

@@ -53,11 +53,17 @@ class Sides:
             self._levels = np.concatenate([self._levels, levels.reshape(-1, fresh).T])
             self._levels = self._levels[-(self._pace.tick + self._pace.ahead + 2 * WINDOW) :]
         yield from self._cut(columns)
-        may_part = None in self.cutters and self._channels <= MAX_SIDES
-        if may_part and not self._samples % _SLICE and channels_apart(self._recent, SAMPLE_RATE):
+        if None in self.cutters and not self._samples % _SLICE and self._differ():
             yield from self.finish()
             now = self._samples // HOP
             self.cutters = {side: PhraseCutter(self._pace, now) for side in range(self._channels)}
+
+    def _differ(self) -> bool:
+        """A channel that is only much quieter, as a distant microphone is, does not count."""
+        if self._channels > MAX_SIDES or not (pair := channels_apart(self._recent, SAMPLE_RATE)):
+            return False
+        first, second = (_shape(self._levels[-WINDOW:, side]) for side in pair)
+        return bool(first @ second < _BLEED_CORRELATION)
 
     def _cut(self, columns: Floats) -> list[Event]:
         return [

@@ -15,7 +15,7 @@ from voxveil.errors import InvalidInputError, UnusableAudioError
 
 if TYPE_CHECKING:
     from voxveil.device.gallery import Gallery, Identification
-    from voxveil.device.gallery.timeline import Turn
+    from voxveil.device.gallery.turns import Turn
 
 commands = typer.Typer()
 
@@ -85,7 +85,7 @@ def _show_turns(file: Path | None, turns: Iterable["Turn"], *, rttm: bool, as_js
     if not (rttm or as_json):
         typer.echo(f"{'Start':>11}  {'End':>11}  Speaker" + (f" in {file}" if file else ""))
     for turn in turns:
-        row = f"{_clock(turn.start)}  {_clock(turn.end)}  {turn.speaker or '(unknown)'}"
+        row = f"{_clock(turn.start)}  {_clock(turn.end)}  {turn.label}"
         text = turn.rttm(file.stem if file else "microphone") if rttm else row
         show({"file": file and str(file), **asdict(turn)}, text, as_json=as_json)
 

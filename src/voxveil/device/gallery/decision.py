@@ -3,12 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from voxveil._util.arrays import Floats
+from voxveil.errors import UnusableAudioError
 from voxveil.schemes.search.version import Candidate
 
 Score = TypeVar("Score", float, Floats)
+
+SHORTEST_SECONDS = 0.6
+"""The least speech that is identified by itself."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,10 @@ class Identification:
 
     def __bool__(self) -> bool:
         return self.outcome == "identified"
+
+    @classmethod
+    def unusable(cls, error: UnusableAudioError) -> Self:
+        return cls("unusable_audio", reason=error.reason, message=str(error))
 
 
 @dataclass(frozen=True)

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from voxveil.audio.phrases import WINDOW, Pause, Window, decibels
+from voxveil.audio.phrases import Pause, Window
 from voxveil.audio.speech import HOPS_PER_SECOND
-from voxveil.device.gallery.voices import Match, Sample, Voices
+from voxveil.device.gallery.voices import SAME, Match, Sample, Voice, Voices
+from voxveil.errors import UnusableAudioError
 
 if TYPE_CHECKING:
     from voxveil._util.arrays import Floats
+    from voxveil.models.contract import SpeakerModel
 
-MAX_SEGMENT = 30 * HOPS_PER_SECOND
-_CHANGE, _RIVAL_LEAD = 0.4, 0.1
-_OWN_SECONDS = 4.0
-_GAP_DB, _GAP_HOPS, _SEARCH_HOPS = 22, 3, 10
-_DOUBT = 0
+MAX_SEGMENT = 20 * HOPS_PER_SECOND
+_CHANGE, _RIVAL_LEAD = 0.45, 0.05
+_HISTORY_SECONDS, _PROBE_SECONDS = 10, 4
+_WEAK_EDGE, _EDGE_DOUBT = 0.75, 20
+_HINDSIGHT, _MINOR_SECONDS, _ROUNDS = 0.35, 3, 2
 
 
 @dataclass(eq=False)
@@ -31,15 +31,24 @@ class Segment:
     end: int
     sample: Sample
     match: Match = field(default_factory=lambda: Match(None))
-    doubts: tuple[int, int] = (0, 0)
-    """How much of each end may be a neighbour's, where the voice changed with no gap."""
+    doubts: list[int] = field(default_factory=lambda: [0, 0])
+    """How much of each end may be another voice."""
+
+    @property
+    def voice(self) -> Voice | None:
+        return self.match.voice and self.match.voice.survivor
+
+    @property
+    def core(self) -> tuple[int, int]:
+        most = (self.end - self.start) // 3
+        return self.start + min(self.doubts[0], most), self.end - min(self.doubts[1], most)
 
     @property
     def probe(self) -> Sample:
         """What names it. Its voice's other speech makes up for what a short one lacks."""
-        lacking = _OWN_SECONDS - self.sample.seconds
-        if self.match.voice and self.match.sure and lacking > 0:
-            return self.sample + self.match.voice.survivor.sample.at_most(lacking)
+        lacking = _PROBE_SECONDS - self.sample.seconds
+        if self.voice and self.match.sure and lacking > 0:
+            return self.sample + self.voice.sample.at_most(lacking)
         return self.sample
 
 
@@ -50,76 +59,89 @@ class Diarizer:
         self._voices, self._channel = voices, channel
         self.segment: Segment | None = None
         """The one under way."""
-        self._last: Window | None = None
-        self._earlier: Sample | None = None  # the segment without its last window
-        self._free_from = 0
+        self._heard: list[Sample] = []  # its windows
+        self._middle = self._free_from = 0
 
     def add(self, event: Window | Pause, embedding: Floats | None) -> Segment | None:
         """Take a pause, or a window with its embedding if it is a voice. Returns what that ends."""
-        segment, last = self.segment, self._last
+        segment = self.segment
         if isinstance(event, Pause) or embedding is None:
             if segment and isinstance(event, Pause):
                 segment.end = max(segment.end, event.end)
             return self._close()
-        heard, ended = Sample(embedding, event.seconds), None
-        if segment is None or last is None:
-            segment = self._open(max(event.start, self._free_from), heard)
-        elif segment.end - segment.start >= MAX_SEGMENT:
+        heard, middle = Sample(embedding, event.seconds), (event.start + event.end) // 2
+        start, doubt, ended = event.start, 0, None
+        if segment and event.start <= segment.start:
+            self._heard = []  # the new window holds all of the segment, and less of any other
+        elif segment and self._is_change(segment, heard):
+            # The change lies between the middles of this window and the last.
+            start = max(segment.start + 1, (self._middle + middle) // 2)
+            segment.end, segment.doubts[1] = start, (doubt := (middle - self._middle) // 2)
             ended = self._close()
-            segment = self._open(last.end, heard)
-        elif event.start <= segment.start:  # it holds all of the segment, and less of any other
-            segment.sample = heard
-        elif self._is_change(segment, heard):
-            segment.end, doubt = _boundary(last, event, segment.start)
-            segment.doubts = (segment.doubts[0], doubt)
+        elif segment and segment.end - segment.start >= MAX_SEGMENT:
             ended = self._close()
-            segment = self._open(segment.end, heard)
-            segment.doubts = (doubt, 0)
-        else:
-            self._earlier = segment.sample
-            seconds = (event.end - segment.start) / HOPS_PER_SECOND
-            count = (seconds - event.seconds) * HOPS_PER_SECOND / (event.end - last.end) + 1
-            mean = segment.sample.mean + (embedding - segment.sample.mean) / max(2, count)
-            segment.sample = Sample(mean, seconds)
-        segment.end, self._last = event.end, event
-        segment.match = self._voices.closest(segment.sample, self._channel)
+        if not (segment := self.segment):
+            start = max(start, self._free_from)
+            segment = self.segment = Segment(self._channel, start, start, heard, doubts=[doubt, 0])
+        self._heard.append(heard)
+        self._middle, segment.end = middle, event.end
+        segment.sample = _pooled(self._heard, (segment.end - segment.start) / HOPS_PER_SECOND)
+        segment.match = self._voices.closest(segment.sample, self._channel).at_least(SAME)
         return ended
 
-    def _open(self, start: int, heard: Sample) -> Segment:
-        self.segment, self._earlier = Segment(self._channel, start, start, heard), None
-        return self.segment
-
-    def _close(self) -> Segment | None:
-        segment, self.segment, self._last = self.segment, None, None
-        if segment:
-            self._free_from, match = segment.end, segment.match
-            voice = self._voices.learn(segment.sample, self._channel, match.voice)
-            segment.match = match if match.voice else Match(voice, 1, sure=True)
-        return segment
-
     def _is_change(self, segment: Segment, heard: Sample) -> bool:
+        rival = self._voices.closest(heard, self._channel, besides=segment.voice).at_least(SAME)
         # The last window shares audio with the new one, and would make any two voices alike.
-        voice, known = segment.match.voice, self._earlier
-        if voice:
-            history = voice.survivor.sample.at_most(_HISTORY)
-            known = known + history if known else history
-        own = self._voices.likeness(known or segment.sample, heard)
-        rival = self._voices.closest(heard, self._channel, besides=voice)
+        own = self._likeness(segment, self._heard[:-1], heard)
         return own < _CHANGE or rival.likeness > own + _RIVAL_LEAD
 
-_HISTORY = 10
+    def _likeness(self, segment: Segment, others: Sequence[Sample], heard: Sample) -> float:
+        """Of one window to some of the segment's others, and to its voice's earlier speech."""
+        known = (
+            [_pooled(others, min(segment.sample.seconds, (len(others) + 1) / 2))] if others else []
+        )
+        known += [segment.voice.sample.at_most(_HISTORY_SECONDS)] if segment.voice else []
+        return self._voices.likeness(sum(known[1:], known[0]) if known else segment.sample, heard)
+
+    def _close(self) -> Segment | None:
+        segment, heard, self.segment, self._heard = self.segment, self._heard, None, []
+        if segment:
+            for end, (window, others) in enumerate(
+                [(heard[0], heard[2:]), (heard[-1], heard[:-2])]
+            ):
+                if self._likeness(segment, others, window) < _WEAK_EDGE:
+                    segment.doubts[end] = max(segment.doubts[end], _EDGE_DOUBT)
+            self._free_from = segment.end
+            voice = self._voices.learn(segment.sample, self._channel, segment.voice)
+            if not segment.voice:
+                segment.match = Match(voice, sure=True)
+        return segment
 
 
-def _boundary(before: Window, after: Window, earliest: int) -> tuple[int, int]:
-    """Where the voice changed between the middles of two windows, and how far off that may be."""
-    rows = np.concatenate([before.rows[: after.start - before.start], after.rows])
-    levels = decibels(rows)
-    first, second = ((window.start + window.end) // 2 for window in (before, after))
-    low = max(first - _SEARCH_HOPS, earliest + 1, before.start) - before.start
-    high = second + _SEARCH_HOPS - before.start
-    quiet = np.lib.stride_tricks.sliding_window_view(levels[low:high], _GAP_HOPS).max(axis=1)
-    if quiet.min() < levels.max() - _GAP_DB:
-        return before.start + low + int(quiet.argmin()) + _GAP_HOPS // 2, _GAP_DOUBT
-    return max(earliest + 1, (first + second) // 2), (second - first) // 2 + _DOUBT
+def embedding_of(model: SpeakerModel, event: Window | Pause) -> Floats | None:
+    """None for a pause, and for a window that is not a voice."""
+    try:
+        return model.probe(event.speech()) if isinstance(event, Window) else None
+    except UnusableAudioError:
+        return None
 
-_GAP_DOUBT = 0
+
+def reconsider(voices: Voices, segments: Sequence[Segment]) -> None:
+    """Match each segment again, now that the voices are known from later speech too."""
+    for _ in range(_ROUNDS):
+        samples: dict[Voice, Sample] = {}
+        for segment in segments:
+            if voice := segment.voice:
+                samples[voice] = (
+                    samples[voice] + segment.sample if voice in samples else segment.sample
+                )
+        known = {voice: voice.sample for voice in voices} | samples
+        # A voice of one or two segments would always be the closest to them.
+        voices.refit({v: s for v, s in known.items() if s.seconds >= _MINOR_SECONDS})
+        for segment in segments:
+            match = voices.closest(segment.sample, segment.channel).at_least(_HINDSIGHT)
+            segment.match = match if match.voice else Match(segment.voice)
+
+
+def _pooled(windows: Sequence[Sample], seconds: float) -> Sample:
+    return Sample(sum(windows[1:], windows[0]).mean, seconds)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -16,7 +17,7 @@ from voxveil.api.bearers import Bearer
 from voxveil.device.credentials import OWN_DATABASE
 from voxveil.device.gallery import importing
 from voxveil.device.gallery.config import Config, ConfigCache
-from voxveil.device.gallery.decision import Identification
+from voxveil.device.gallery.decision import SHORTEST_SECONDS, Identification
 from voxveil.device.gallery.duplicates import check_duplicate
 from voxveil.device.gallery.embeddings import as_vectors, named_vectors, read_embeddings
 from voxveil.device.gallery.key_export import read_export, write_export
@@ -37,10 +38,14 @@ if TYPE_CHECKING:
     from voxveil.audio.microphone import Microphone
     from voxveil.cards import ModelCard
     from voxveil.device.context import Device
-    from voxveil.device.gallery.timeline import Turn
+    from voxveil.device.gallery.follower import Roster
+    from voxveil.device.gallery.stream import Stream
+    from voxveil.device.gallery.turns import Turn
     from voxveil.device.hearing import Audio, Recordings
     from voxveil.models.contract import SpeakerModel
     from voxveil.schemes.search.version import Candidate
+
+_LISTEN_SECONDS = 4
 
 
 @dataclass(frozen=True)
@@ -187,31 +192,59 @@ class Gallery:
 
         `threshold` replaces the default, which is the model's own, raised for the gallery's size.
         """
-        from voxveil.device.hearing import probe_of
+        from voxveil.audio.microphone import Microphone
+        from voxveil.audio.speech import Speech, read_speech
 
-        if threshold is not None and not math.isfinite(threshold):
-            raise InvalidInputError("The threshold must be a finite number.")
+        _check_threshold(threshold)
         model = self._configs.load(self._tracker.cached() or self._tracker.newest()).model
         try:
-            probe = probe_of(model, audio)
+            if isinstance(audio, Microphone | None):
+                audio = (audio or Microphone()).listen(
+                    _LISTEN_SECONDS, min_seconds=SHORTEST_SECONDS
+                )
+            elif not isinstance(audio, Speech):
+                audio = read_speech(audio, min_seconds=SHORTEST_SECONDS)
+            probe = model.probe(audio)
         except UnusableAudioError as error:
-            return Identification("unusable_audio", reason=error.reason, message=str(error))
-        found = self._search(probe, 2, heard=model.card)
-        rule = found.config.rule(found.calibrated_threshold, found.voices, threshold)
-        return rule.decide(found.candidates)
+            return Identification.unusable(error)
+        return self._decide(probe, model.card, threshold)
+
+    def stream(
+        self, rate: int, *, channels: int = 1, turns: bool = True, threshold: float | None = None
+    ) -> Stream:
+        """Name the speakers in live audio. Use it in `with` or `async with`.
+
+        Without `turns`, it only gives one answer for a whole command, at far less cost.
+        """
+        from voxveil.device.gallery.stream import Stream
+
+        _check_threshold(threshold)
+        roster = partial(self._roster, threshold)
+        return Stream(self, roster, rate, channels, turns=turns, threshold=threshold)
 
     def timeline(
         self, audio: AudioInput | Microphone | None = None, *, threshold: float | None = None
     ) -> Iterator[Turn]:
-        """Who spoke when, in a recording of any length or at the microphone."""
-        from voxveil.audio.decode import blocks
-        from voxveil.audio.microphone import Microphone
-        from voxveil.device.gallery.timeline import timeline
+        """Who spoke when, in a recording of any length, in a pipe or at the microphone.
 
-        self._configs.load(self._tracker.newest())  # a missing gallery is an error in silence too
-        source = Microphone() if audio is None else audio
-        heard = source.blocks() if isinstance(source, Microphone) else blocks(source)
-        return timeline(heard, lambda speech: self.identify(speech, threshold=threshold).speaker)
+        If the gallery does not exist, everybody is a guest.
+        """
+        from voxveil.audio.decode import SAMPLE_RATE, channel_blocks
+        from voxveil.audio.microphone import Microphone
+        from voxveil.device.gallery.timeline import live_timeline, recorded_timeline
+
+        _check_threshold(threshold)
+        roster = self._roster(threshold)  # before anybody has to speak
+        if isinstance(audio, Microphone | None):
+            blocks = (audio or Microphone()).blocks()
+        elif not getattr(audio, "seekable", lambda: True)():
+            blocks = channel_blocks(audio)
+        else:
+            return recorded_timeline(audio, roster, self._device.progress)
+        return live_timeline(
+            blocks,
+            lambda channels: self.stream(SAMPLE_RATE, channels=channels, threshold=threshold),
+        )
 
     def upgrade(self) -> bool:
         """Rewrite an outdated gallery for today's scoring. Returns whether it was outdated."""
@@ -310,6 +343,19 @@ class Gallery:
         write(mean, check)
         return Addition(round(voice.seconds, 1), voice.notes, other)
 
+    def _roster(self, threshold: float | None) -> Roster:
+        from voxveil.device.gallery.follower import Roster
+
+        version = self._tracker.cached() or self._tracker.newest_if_any()
+        model = self._configs.load(version).model
+        name = partial(self._decide, heard=model.card, threshold=threshold)
+        return Roster(model, name if version else None)
+
+    def _decide(self, probe: Floats, heard: ModelCard, threshold: float | None) -> Identification:
+        found = self._search(probe, 2, heard=heard)
+        rule = found.config.rule(found.calibrated_threshold, found.voices, threshold)
+        return rule.decide(found.candidates)
+
     def _config(self) -> Config:
         return self._configs.load(self._tracker.cached() or self._tracker.newest_if_any())
 
@@ -329,3 +375,8 @@ class Gallery:
             self._tracker.newest()
             raise StaleError from None
         return _Found(version.rank(search, reply, top), config, version.voices, threshold)
+
+
+def _check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not math.isfinite(threshold):
+        raise InvalidInputError("The threshold must be a finite number.")

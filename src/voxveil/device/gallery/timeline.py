@@ -1,125 +1,110 @@
-"""Who spoke when. A window slides over the audio, and its voice names the step at its middle."""
+"""Who spoke when: in a recording, with hindsight, or in audio that is still arriving."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
-from functools import reduce
-from itertools import groupby
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import chain, islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from voxveil._util.arrays import Floats
-from voxveil.audio.decode import SAMPLE_RATE
-from voxveil.audio.detector import HOP, speech_frames
-from voxveil.audio.speech import Speech, SpeechCollector
-from voxveil.errors import UnusableAudioError
+from voxveil._util.cores import cores
+from voxveil._util.progress import Progress
+from voxveil.audio.decode import SAMPLE_RATE, AudioInput, Downmix, channel_blocks
+from voxveil.audio.phrases import RECORDED
+from voxveil.audio.sides import Event, Sides
+from voxveil.device.gallery.diarizer import Diarizer, Segment, embedding_of, reconsider
+from voxveil.device.gallery.turns import Labeller, Turn, joined
+from voxveil.device.gallery.voices import Voices
 
-_STEP = SAMPLE_RATE // 2
-_CONTEXT = 64 * HOP
-_MIN_SPEECH_SECONDS = 1.0
-_SILENT_STEPS_IN_A_PAUSE = 2
-# Windows that straddle a change of speaker can fit nobody, or the wrong person, for this long.
-_DOUBT_SECONDS = 1.05
+if TYPE_CHECKING:
+    from voxveil._util.arrays import Floats
+    from voxveil.device.gallery.follower import Roster
+    from voxveil.device.gallery.stream import Stream
 
-Namer = Callable[[Speech], str | None]
-
-
-@dataclass(frozen=True)
-class Turn:
-    """Seconds from the start of the audio. The speaker is None for an unknown voice."""
-
-    start: float
-    end: float
-    speaker: str | None
-
-    @property
-    def seconds(self) -> float:
-        return self.end - self.start
-
-    def rttm(self, recording: str) -> str:
-        """A line of RTTM, whose fields cannot hold spaces."""
-        file, name = ("_".join(text.split()) for text in (recording, self.speaker or "<unknown>"))
-        return f"SPEAKER {file} 1 {self.start:.2f} {self.seconds:.2f} <NA> <NA> {name} <NA> <NA>"
+_SEGMENTS_AT_ONCE = 3000  # about two hours
+_WINDOWS_AHEAD, _MAX_THREADS = 64, 8
+_UNREPORTED_SECONDS = 120
 
 
-def timeline(blocks: Iterable[Floats], name: Namer) -> Iterator[Turn]:
-    """The turns in order, each as soon as it is over. Only one window of audio is ever held."""
-    interrupted = False
-
-    def steps() -> Iterator[Turn | None]:
-        """Ctrl-C is how a microphone's timeline ends, so the turns under way still come out."""
-        nonlocal interrupted
+def live_timeline(
+    blocks: Generator[Floats, None, None], stream: Callable[[int], Stream]
+) -> Iterator[Turn]:
+    """Each turn as it is settled. `stream` makes one for 16 kHz and a number of channels."""
+    with ExitStack() as stack:
+        stack.callback(blocks.close)
+        live = None
         try:
-            yield from _steps(blocks, name)
-        except KeyboardInterrupt:
-            interrupted = True
-
-    for _, passage in groupby(steps(), key=bool):
-        turns = _joined(step for step in passage if step)
-        trusted = (t if t.seconds > _DOUBT_SECONDS else replace(t, speaker=None) for t in turns)
-        yield from _joined(_bridged(_joined(trusted)))
-    if interrupted:
-        raise KeyboardInterrupt
+            for columns in _alike(block.reshape(len(block), -1) for block in blocks if len(block)):
+                live = live or stack.enter_context(stream(columns.shape[1]))
+                yield from live.feed(columns)
+        except KeyboardInterrupt:  # which is how a microphone's timeline ends
+            yield from live.finish() if live else ()
+            raise
+        yield from live.finish() if live else ()
 
 
-def _windows(blocks: Iterable[Floats]) -> Iterator[tuple[int, Floats, int]]:
-    """Each step's first sample, the audio around it, and where in that audio the step begins."""
-    held, position, lead = np.zeros(0, np.float32), 0, 0
-    source = iter(blocks)
-    while True:
-        needed = lead + _STEP + _CONTEXT
-        while len(held) < needed and (block := next(source, None)) is not None:
-            held = np.concatenate([held, block])
-        if len(held) <= lead:
-            return
-        yield position, held[:needed], lead
-        position += _STEP
-        dropped = max(0, lead + _STEP - _CONTEXT)
-        held, lead = held[dropped:], lead + _STEP - dropped
+def recorded_timeline(audio: AudioInput, roster: Roster, progress: Progress) -> Iterator[Turn]:
+    """The turns in order, once the voices have been heard throughout."""
+    voices, labeller = Voices(roster.model), Labeller()
+    pool = ThreadPoolExecutor(min(cores(), _MAX_THREADS), "voxveil-timeline")
 
+    def name(probe: Floats) -> str | None:
+        return roster.name(probe).speaker if roster.name else None
 
-def _steps(blocks: Iterable[Floats], name: Namer) -> Iterator[Turn | None]:
-    """The speech in each step, and None during a pause."""
-    silent = 0
-    for position, window, lead in _windows(blocks):
-        spoken = np.flatnonzero(speech_frames(window)[lead // HOP : (lead + _STEP) // HOP])
-        silent = 0 if len(spoken) else silent + 1
-        if len(spoken):
-            start, end = (position + int(frame) * HOP for frame in (spoken[0], spoken[-1] + 1))
-            yield Turn(start / SAMPLE_RATE, end / SAMPLE_RATE, _speaker(window, name))
-        elif silent >= _SILENT_STEPS_IN_A_PAUSE:
-            yield None
-
-
-def _speaker(window: Floats, name: Namer) -> str | None:
-    collector = SpeechCollector()
     try:
-        collector.add(window)
-        return name(collector.speech(_MIN_SPEECH_SECONDS))
-    except UnusableAudioError:
-        return None
+        segments = _segments(_embedded(_events(audio, progress), roster, pool), voices)
+        while some := list(islice(segments, _SEGMENTS_AT_ONCE)):
+            reconsider(voices, some)
+            names = list(pool.map(name, [segment.probe.unit for segment in some]))
+            for segment, speaker in zip(some, names, strict=True):
+                labeller.note(segment, speaker)
+            yield from joined(map(labeller.turn, some, names))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
-def _joined(turns: Iterable[Turn]) -> Iterator[Turn]:
-    for _, same_speaker in groupby(turns, key=lambda turn: turn.speaker):
-        yield reduce(lambda whole, turn: replace(whole, end=turn.end), same_speaker)
+def _events(audio: AudioInput, progress: Progress) -> Iterator[Event]:
+    sides, samples = None, 0
+
+    def report(task: str, done: float, total: float) -> None:
+        if samples > _UNREPORTED_SECONDS * SAMPLE_RATE:
+            progress(task, done, total)
+
+    for columns in _alike(channel_blocks(audio, report)):
+        sides, samples = sides or Sides(RECORDED, columns.shape[1]), samples + len(columns)
+        yield from sides.add(columns)
+    yield from sides.finish() if sides else ()
 
 
-def _bridged(turns: Iterable[Turn]) -> Iterator[Turn]:
-    """Share each short stretch of doubt between the turns beside it."""
-    before = doubt = None
-    for turn in turns:
-        if turn.seconds <= _DOUBT_SECONDS:
-            doubt = turn
-            continue
-        if doubt and before:
-            middle = (doubt.start + doubt.end) / 2
-            before, turn = replace(before, end=middle), replace(turn, start=middle)
-        elif doubt:
-            turn = replace(turn, start=doubt.start)
-        if before:
-            yield before
-        before, doubt = turn, None
-    if before:
-        yield replace(before, end=doubt.end) if doubt else before
-    elif doubt:
-        yield doubt
+def _alike(blocks: Iterable[Floats]) -> Iterator[Floats]:
+    """Where joined files change their number of channels, their mix takes the first channel."""
+    channels = 0
+    for columns in filter(len, blocks):
+        channels = channels or columns.shape[1]
+        if columns.shape[1] == channels:
+            yield columns
+        else:
+            yield np.pad(Downmix()(columns)[:, None], ((0, 0), (0, channels - 1)))
+
+
+def _embedded(
+    events: Iterable[Event], roster: Roster, pool: Executor
+) -> Iterator[tuple[Event, Floats | None]]:
+    ahead: deque[tuple[Event, Future[Floats | None]]] = deque()
+    for event in chain(events, [None]):
+        if event:
+            ahead.append((event, pool.submit(embedding_of, roster.model, event[1])))
+        while len(ahead) > (_WINDOWS_AHEAD if event else 0):
+            first, embedding = ahead.popleft()
+            yield first, embedding.result()
+
+
+def _segments(heard: Iterable[tuple[Event, Floats | None]], voices: Voices) -> Iterator[Segment]:
+    diarizers: dict[int | None, Diarizer] = {}
+    for (side, event), embedding in heard:
+        if segment := diarizers.setdefault(side, Diarizer(voices, side)).add(event, embedding):
+            yield segment

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,8 @@ import numpy as np
 from voxveil.models.lda import unit
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from voxveil._util.arrays import Floats
     from voxveil.models.contract import SpeakerModel
 
@@ -23,7 +26,7 @@ _NOISE_SECONDS = 1.5  # an embedding of this much speech is half voice and half 
 _MEMORY_SECONDS = 30
 _NEW_VOICE_SECONDS = 1.0
 _OTHER_CHANNEL_PENALTY = 0.15
-_SURE_COSINE, _SURE_LEAD = 0.3, 0.05
+_SURE_COSINE, _SURE_LIKENESS, _SURE_LEAD = 0.3, 0.6, 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +44,10 @@ class Sample:
         return Sample(self.mean, min(self.seconds, seconds))
 
     @property
+    def unit(self) -> Floats:
+        return unit(self.mean)
+
+    @property
     def reliability(self) -> float:
         """Its expected cosine with endless speech of the same voice."""
         return math.sqrt(self.seconds / (self.seconds + _NOISE_SECONDS))
@@ -51,10 +58,19 @@ class Voice:
     sample: Sample
     channel: int | None
     merged_into: Voice | None = None
+    guest: int | None = None
+    named: float = 0
+    """Positive if the gallery has named enough of its speech."""
+    speech: list[NDArray[np.float16]] = field(default_factory=list, repr=False)
+    """Kept so that a guest can be enrolled."""
 
     @property
     def survivor(self) -> Voice:
         return self.merged_into.survivor if self.merged_into else self
+
+    def absorb(self, other: Voice) -> None:
+        self.sample, self.named = self.sample + other.sample, self.named + other.named
+        self.guest, other.merged_into = self.guest or other.guest, self
 
 
 @dataclass(frozen=True)
@@ -64,6 +80,9 @@ class Match:
     voice: Voice | None
     likeness: float = -math.inf
     sure: bool = False
+
+    def at_least(self, likeness: float) -> Match:
+        return self if self.likeness >= likeness else Match(None)
 
 
 class Voices:
@@ -75,15 +94,15 @@ class Voices:
         self._scale = 1 if self._cohort else SAME / (model.card.threshold or SAME)
         self._directions: dict[Voice, Floats] = {}  # in the order of their last speech
 
-    def __contains__(self, voice: Voice) -> bool:
-        return voice in self._directions
+    def __iter__(self) -> Iterator[Voice]:
+        return iter(self._directions)
 
     def likeness(self, first: Sample, second: Sample) -> float:
         cosine = self._scale * float(self._direction(first) @ self._direction(second))
         return cosine / (first.reliability * second.reliability)
 
     def closest(self, sample: Sample, channel: int | None, besides: Voice | None = None) -> Match:
-        """The most alike voice, if any is alike enough."""
+        """The most alike voice, however unlike it is."""
         voices = [voice for voice in self._directions if voice is not besides]
         if not voices:
             return Match(None)
@@ -92,8 +111,6 @@ class Voices:
         likeness = cosines / [sample.reliability * voice.sample.reliability for voice in voices]
         likeness -= [_OTHER_CHANNEL_PENALTY * _apart(voice.channel, channel) for voice in voices]
         best, *others = np.argsort(-likeness)
-        if likeness[best] < SAME - (_SHORT_RELIEF if sample.seconds < _NEW_VOICE_SECONDS else 0):
-            return Match(None)
         clear = not others or likeness[best] - likeness[others[0]] >= _SURE_LEAD
         sure = clear and cosines[best] >= _SURE_COSINE and likeness[best] >= _SURE_LIKENESS
         return Match(voices[best], float(likeness[best]), bool(sure))
@@ -108,22 +125,29 @@ class Voices:
             voice = Voice(sample, channel)
         else:
             return None
+        self._file(voice)
+        return voice.survivor
+
+    def refit(self, samples: Mapping[Voice, Sample]) -> None:
+        """Know only these voices, as they sound in these samples."""
+        self._directions = {}
+        for voice, sample in samples.items():
+            voice.sample = sample
+            self._file(voice)
+
+    def _file(self, voice: Voice) -> None:
         self._directions.pop(voice, None)
-        twin = self.closest(voice.sample, channel)
+        twin = self.closest(voice.sample, voice.channel)
         if twin.voice and twin.likeness >= _MERGE:
             lesser, voice = sorted([voice, twin.voice], key=lambda each: each.sample.seconds)
-            voice.sample, lesser.merged_into = voice.sample + lesser.sample, voice
+            voice.absorb(lesser)
             del self._directions[twin.voice]
         self._directions[voice] = self._direction(voice.sample)
         if len(self._directions) > MAX_VOICES:
             del self._directions[next(iter(self._directions))]
-        return voice
 
     def _direction(self, sample: Sample) -> Floats:
         return unit(self._cohort.compensated(sample.mean) if self._cohort else sample.mean)
-
-
-_SHORT_RELIEF, _SURE_LIKENESS = 0.0, 0.55
 
 
 def _apart(first: int | None, second: int | None) -> bool:
