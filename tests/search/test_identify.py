@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from support.galleries import across_chapters, numbered, random_vectors, save_plda
+from voxveil.audio.speech import read_speech
 from voxveil.cards import CAMPPLUS
 from voxveil.device.gallery.decision import Rule
 from voxveil.device.gallery.scoring import CosineScoring
 from voxveil.errors import ConflictError, ModelError, UnusableAudioError
+from voxveil.models.campplus.backend import backend_for
 from voxveil.models.plda import Plda
 from voxveil.schemes.search.version import Candidate
 
@@ -144,3 +146,27 @@ def test_twenty_members_and_twenty_strangers_across_chapters(device, voices, mod
     assert all(right)
     assert len(right) >= 0.93 * len(tests)
     assert sum(bool(gallery.identify(f)) for voice in strangers for f in voice[::7]) <= 1
+
+
+@pytest.mark.parametrize(
+    ("scores", "named"),
+    [
+        ([0.31, 0.02, 0.0, -0.03, 0.01], True),
+        ([0.28, -0.2, -0.2, -0.2, -0.2], False),
+        ([0.37, 0.25, 0.2, 0.2, 0.2], False),
+        ([0.41, 0.25, 0.2, 0.2, 0.2], True),
+        ([0.34], False),
+    ],
+)
+def test_in_a_household_the_threshold_follows_the_other_scores(scores, named):
+    rule = CosineScoring(backend_for(CAMPPLUS.identity)).rule(0.35, len(scores))
+    answer = rule.decide(list(map(Candidate, "abcde", scores)))
+    assert (bool(answer), answer.reason) == (named, None if named else "no_match")
+    assert rule.names(np.array([scores[::-1], scores]).T).tolist() == [named, named]
+
+
+def test_six_tenths_of_a_second_are_enough(household, voices):
+    speech = read_speech(voices[0][3]).samples[16_000:]
+    assert household.identify((speech[:20_000], 16_000)).speaker == "alice"
+    assert household.identify((speech[:12_000], 16_000)).score is not None
+    assert household.identify((speech[:8000], 16_000)).reason == "too_short"

@@ -84,14 +84,18 @@ def test_the_turns_do_not_depend_on_the_frames(device, said, model_folder):
     assert order(turns) == [1, 2, 1]
 
 
-@pytest.mark.parametrize(("person", "name"), [(0, "alice"), (2, None)])
-def test_a_short_word_keeps_the_name_only_of_its_own_speaker(household, said, person, name):
-    word = said(person, 0.5, clip=4)
-    assert household.identify((word, SAMPLE_RATE)).reason == "too_short"
-    with household.stream(SAMPLE_RATE) as live:
-        turns = turns_of(live, [said(0), pause(1.5), word])
-    assert turns[-1].start > 5
-    assert turns[-1].speaker == name
+def test_a_short_word_keeps_the_name_only_of_its_own_speaker(device, voices, said, model_folder):
+    gallery, own, others = device().gallery(), [], []
+    gallery.import_speakers({str(person): voices[person][:3] for person in range(6)})
+    for person in range(6):
+        for names, speaker in ((own, person), (others, person + 6)):
+            word = said(speaker, 1.5, clip=4)[-SAMPLE_RATE // 2 :]
+            assert gallery.identify((word, SAMPLE_RATE)).reason == "too_short"
+            with gallery.stream(SAMPLE_RATE) as live:
+                turns = turns_of(live, [said(person), pause(1.5), word])
+            names.append(any(turn.speaker == str(person) for turn in turns if turn.start > 5))
+    assert sum(own) >= 5
+    assert not any(others)
 
 
 @pytest.mark.parametrize("turns", [True, False])

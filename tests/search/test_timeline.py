@@ -1,63 +1,33 @@
 """Who spoke when."""
 
-import tracemalloc
+import io
 from itertools import groupby
 
 import numpy as np
 import pytest
+import soundfile
 
+from support.conversations import conversation, decoded, guest_counts
 from support.galleries import Meddler
 from support.microphones import playing
 from voxveil.api.galleries import SEARCH
 from voxveil.audio.decode import SAMPLE_RATE, blocks
 from voxveil.audio.microphone import BLOCKS_PER_SECOND, Microphone
-from voxveil.device.gallery import timeline as module
-from voxveil.device.gallery.timeline import Turn, timeline
-
-
-def turns_from(steps, monkeypatch):
-    """A letter is half a second of that speaker, `?` of an unknown one, and a space a pause."""
-    made = [
-        None if step == " " else Turn(n / 2, n / 2 + 0.5, step.strip("?") or None)
-        for n, step in enumerate(steps)
-    ]
-    monkeypatch.setattr(module, "_steps", lambda blocks, name: iter(made))
-    return [(turn.start, turn.end, turn.speaker) for turn in timeline([], None)]
-
-
-@pytest.mark.parametrize(
-    ("steps", "turns"),
-    [
-        ("", []),
-        ("aaaa aaaa", [(0, 2, "a"), (2.5, 4.5, "a")]),
-        ("aaa??aaa", [(0, 4, "a")]),
-        ("aaa??bbb", [(0, 2, "a"), (2, 4, "b")]),
-        ("aaa???bbb", [(0, 1.5, "a"), (1.5, 3, None), (3, 4.5, "b")]),
-        ("???a???", [(0, 3.5, None)]),
-        ("?aaa?", [(0, 2.5, "a")]),
-        ("abab", [(0, 2, None)]),
-        ("a", [(0, 0.5, None)]),
-    ],
-)
-def test_steps_become_turns(steps, turns, monkeypatch):
-    assert turns_from(steps, monkeypatch) == turns
-
-
-def test_ctrl_c_still_gives_the_turns_under_way(monkeypatch):
-    def steps(blocks, name):
-        yield from (Turn(0, 2, "a"), Turn(2, 5, "b"))
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(module, "_steps", steps)
-    turns = []
-    with pytest.raises(KeyboardInterrupt):
-        turns.extend(timeline([], None))
-    assert turns == [Turn(0, 2, "a"), Turn(2, 5, "b")]
+from voxveil.device.gallery.turns import Turn
 
 
 def test_rttm_keeps_a_name_in_one_field():
     line = Turn(1, 3.5, "Ada  Lovelace").rttm("my call")
     assert line == "SPEAKER my_call 1 1.00 2.50 <NA> <NA> Ada_Lovelace <NA> <NA>"
+    assert Turn(0, 1, None).rttm("a").split()[7] == "<unknown>"
+    assert Turn(0, 1, None, 3, 2).rttm("a") == "SPEAKER a 2 0.00 1.00 <NA> <NA> <guest_3> <NA> <NA>"
+
+
+@pytest.mark.parametrize("name", ["guest 1", "(guest 1)", "<guest 1>", "<guest_1>", "(unknown)"])
+def test_no_name_passes_for_a_guest(name):
+    for other in (Turn(0, 1, None, 1), Turn(0, 1, None)):
+        assert Turn(0, 1, name).label != other.label
+        assert Turn(0, 1, name).rttm("a") != other.rttm("a")
 
 
 def test_a_conversation(device, voices, model_folder):
@@ -78,27 +48,46 @@ def test_a_conversation(device, voices, model_folder):
     assert sum(turn.seconds for turn in turns) > 0.8 * (ends[-1] - 3)
 
 
-def test_a_turn_comes_out_during_the_next_pause_and_memory_stays_flat(voices):
-    clip, fed = np.concatenate(list(blocks(voices[0][0]))), []
+def test_without_a_gallery_everybody_is_a_guest(device, voices, model_folder):
+    people = {str(person): voices[person] for person in range(4)}
+    talk = conversation(people, np.random.default_rng(0), 60)
+    turns = list(device().gallery().timeline((talk.samples, SAMPLE_RATE)))
+    counts = guest_counts(talk, turns)
+    assert counts["paired"] > 0.92 * counts["alone"]
+    assert {turn.speaker for turn in turns} == {None}
+    assert [turn.start for turn in turns] == sorted(turn.start for turn in turns)
 
-    def microphone(repeats):
-        for _ in range(repeats):
-            for block in (clip, *np.zeros((5, SAMPLE_RATE), np.float32)):
-                fed.append(len(block))
-                yield block
 
-    next(timeline(microphone(9), lambda speech: "a"))
-    assert len(fed) <= 6
+def test_only_a_long_recording_reports_progress(device, model_folder, tmp_path):
+    reports = []
+    gallery = device(progress=lambda task, done, total: reports.append(done / total)).gallery()
+    for seconds in (30, 200):
+        assert not reports
+        soundfile.write(tmp_path / "quiet.wav", np.zeros(seconds * 8000), 8000)
+        assert list(gallery.timeline(tmp_path / "quiet.wav")) == []
+    assert reports == sorted(reports)
+    assert reports[0] < 0.7 < 0.99 < reports[-1] <= 1
 
-    def peak(repeats):
-        tracemalloc.start()
-        try:
-            assert sum(1 for _ in timeline(microphone(repeats), lambda speech: "a")) >= repeats
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
 
-    assert peak(10) < 1.2 * peak(2)
+class Pipe(io.BytesIO):
+    """Interrupted, as by Ctrl-C, where it would end."""
+
+    def seekable(self):
+        return False
+
+    def read(self, size):
+        if not (data := super().read(size)):
+            raise KeyboardInterrupt
+        return data
+
+
+def test_ctrl_c_in_a_pipe_still_gives_the_turns_under_way(device, voices, model_folder):
+    wav, turns = io.BytesIO(), []
+    soundfile.write(wav, np.tile(decoded(voices[0][0]), 3), SAMPLE_RATE, format="WAV")
+    with pytest.raises(KeyboardInterrupt):
+        turns.extend(device().gallery().timeline(Pipe(wav.getvalue()[: 32_000 * 8])))
+    assert turns[-1].end > 5
+    assert turns[0].guest == 1
 
 
 def test_the_microphone(device, voices, model_folder):

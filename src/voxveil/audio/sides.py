@@ -17,6 +17,7 @@ MAX_SIDES = 8
 _SLICE = 10 * HOP
 _MAX_ECHO_DELAY = 20  # hops
 _BLEED_CORRELATION, _ECHO_CORRELATION = 0.8, 0.7
+_ACTIVE_DB, _STEADY_DB, _STEADY_SHARE = 20, 1, 0.5
 _TIE_DB, _ECHO_DB, _RANGE_DB = 3, 12, 30
 
 
@@ -83,12 +84,17 @@ class Sides:
     def _follows(self, side: int, other: int, window: Window) -> bool:
         start = window.start - (self._samples // HOP - len(self._levels))
         own = self._levels[start : start + len(window.rows), side]
+        if self._levels[max(0, start - _MAX_ECHO_DELAY) :, other].max() < np.median(own) - _TIE_DB:
+            return False
         for delay in range(min(start, _MAX_ECHO_DELAY) + 1):
             source = self._levels[start - delay : start - delay + len(own), other]
             # Of two channels that are about as loud, the first keeps the speaker.
             margin = _ECHO_DB if delay else _TIE_DB if side < other else -_TIE_DB
             least = _ECHO_CORRELATION if delay else _BLEED_CORRELATION
-            if source.max() - own.max() > margin and _shape(own) @ _shape(source) > least:
+            losses = (source - own)[source > source.max() - _ACTIVE_DB]
+            loss = np.median(losses)
+            steady = np.mean(np.abs(losses - loss) < _STEADY_DB) > _STEADY_SHARE
+            if loss > margin and (steady or _shape(own) @ _shape(source) > least):
                 return True
         return False
 

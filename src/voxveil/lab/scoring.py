@@ -47,7 +47,7 @@ class InnerProducts:
         self.templates = np.empty_like(self.probes)
         for row, side in zip(self.templates, sides, strict=True):
             row[:] = model.template(side.probes)
-        backend = backend_of(model)
+        self.backend = backend = backend_of(model)
         for start in range(0, len(sides), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
             self.templates[part] = backend.templates(self.templates[part])

@@ -1,18 +1,18 @@
 """The open-set answer: a name only when one voice is both close enough and clearly the closest."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
+
+import numpy as np
 
 from voxveil._util.arrays import Floats
 from voxveil.errors import UnusableAudioError
 from voxveil.schemes.search.version import Candidate
 
-Score = TypeVar("Score", float, Floats)
-
 SHORTEST_SECONDS = 0.6
 """The least speech that is identified by itself."""
+_USUAL_SHARE = 0.34  # of the threshold: the mean score of strangers in an ordinary room
 
 
 @dataclass(frozen=True)
@@ -40,19 +40,26 @@ class Rule:
     threshold: float
     lead: float
     """How far the best score must be above the next."""
+    crowd: float = 0
+    """How far the threshold follows the mean of the other scores, which shows the room's part."""
 
-    def names(self, best: Score, second: Score) -> Any:
-        """Whether the best score names its speaker. Arrays give an answer for each."""
-        return (best >= self.threshold) & (best - second >= self.lead)
+    def names(self, scores: Floats) -> Any:
+        """Whether the best score names its speaker. There is an answer for each column."""
+        ordered = np.partition(scores, max(0, len(scores) - 2), axis=0)
+        best, others = ordered[-1], ordered[:-1]
+        if not len(others):
+            return best >= self.threshold
+        excess = np.maximum(others.mean(axis=0), 0) - _USUAL_SHARE * self.threshold
+        return (best >= self.threshold + self.crowd * excess) & (best - others[-1] >= self.lead)
 
     def decide(self, best_first: Sequence[Candidate]) -> Identification:
         if not best_first:
             message = "The gallery has no voices."
             return Identification("unknown", None, None, "empty_gallery", message)
         best, *others = best_first
-        if self.names(best.score, others[0].score if others else -math.inf):
+        if self.names(np.array([candidate.score for candidate in best_first])):
             return Identification("identified", best.speaker, best.score)
-        if best.score >= self.threshold:
+        if best.score >= self.threshold and best.score - others[0].score < self.lead:
             message = "Two voices in the gallery are about equally close."
             return Identification("unknown", None, best.score, "ambiguous", message)
         message = "No voice in the gallery is close enough."

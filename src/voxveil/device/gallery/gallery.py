@@ -25,6 +25,7 @@ from voxveil.device.gallery.options import GalleryOptions
 from voxveil.device.gallery.record import Replica
 from voxveil.device.gallery.remote import Remote
 from voxveil.device.gallery.retry import StaleError, retried
+from voxveil.device.gallery.scoring import VOICES_AT_THRESHOLD
 from voxveil.device.gallery.tracker import Tracker
 from voxveil.device.gallery.writer import OnExisting, Writer, refuse_existing, require_extensible
 from voxveil.device.results import Addition
@@ -352,7 +353,7 @@ class Gallery:
         return Roster(model, name if version else None)
 
     def _decide(self, probe: Floats, heard: ModelCard, threshold: float | None) -> Identification:
-        found = self._search(probe, 2, heard=heard)
+        found = self._search(probe, VOICES_AT_THRESHOLD, heard=heard)
         rule = found.config.rule(found.calibrated_threshold, found.voices, threshold)
         return rule.decide(found.candidates)
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from voxveil.device.gallery.decision import Rule
+from voxveil.models.campplus.backend import CohortBackend
 from voxveil.models.contract import Backend
 from voxveil.schemes.search.contract import Terms
 from voxveil.schemes.search.cosine import cosine_terms
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 # stranger at 1% for this many voices. Each voice beyond them is another chance, to be paid for.
 VOICES_AT_THRESHOLD = 10
 _PAIR_RATE = 0.001
+_CROWD, _CROWD_DOUBT = 0.7, 1.6
 _COSINE_LEAD, _PLDA_LEAD = 0.05, 2 * math.log(10)
 
 
@@ -45,6 +47,9 @@ class CosineScoring:
 
     def rule(self, threshold: float, voices: int = 1) -> Rule:
         """The rule for a gallery, taking impostors' cosines to be normal after atanh."""
+        if voices <= VOICES_AT_THRESHOLD and isinstance(self.backend, CohortBackend):
+            others = max(0, voices - 1)  # the mean of few scores is noisy, and so counts for less
+            return Rule(threshold, _COSINE_LEAD, _CROWD * others / (others + _CROWD_DOUBT))
         if voices <= VOICES_AT_THRESHOLD or not 0 < threshold < 1:
             return Rule(threshold, _COSINE_LEAD)
         quantile = NormalDist().inv_cdf

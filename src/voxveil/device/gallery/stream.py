@@ -170,9 +170,11 @@ class Stream:
             follower.add(side, event)
             self._searches.wait(deadline)
         self._searches.wait(deadline)
-        self.speaker, self.guest = follower.now(self._sides)
-        self._searches.raise_failure()
-        return list(follower.turns())
+        try:
+            self._searches.raise_failure()
+            return list(follower.turns())
+        finally:
+            self.speaker, self.guest = follower.now(self._sides)
 
     def _answer_early(self) -> None:
         """A command's end is known only after a pause, in which its answer can be made ready."""

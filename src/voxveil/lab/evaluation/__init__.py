@@ -128,8 +128,9 @@ def evaluate(
 
 def _rule(scorer: Scorer, threshold: float, voices: int) -> Rule:
     """No gallery uses AS-norm or a model that scores frames, so they have the bare threshold."""
-    is_cosine = isinstance(scorer, InnerProducts)
-    return CosineScoring().rule(threshold, voices) if is_cosine else Rule(threshold, 0)
+    if isinstance(scorer, InnerProducts):
+        return CosineScoring(scorer.backend).rule(threshold, voices)
+    return Rule(threshold, 0)
 
 
 def trial_budget(model: SpeakerModel) -> int:

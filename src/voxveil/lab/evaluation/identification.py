@@ -112,6 +112,5 @@ def _round(
     members, speakers = trials.speaker[gallery], trials.speaker[tests]
     winners = table.argmax(axis=0)
     best = table[winners, np.arange(len(tests))].astype(np.float64)
-    table[winners, np.arange(len(tests))] = -np.inf
-    named = rule(len(gallery)).names(best, table.max(axis=0)) if rule else np.zeros(len(best), bool)
+    named = rule(len(gallery)).names(table) if rule else np.zeros(len(best), bool)
     return best, named, members[winners] == speakers, np.isin(speakers, members)
