@@ -101,8 +101,8 @@ def _logins(scratch: Path, files: list[Path], samples: np.ndarray) -> Iterator[R
 
 
 def _small_network(path: Path) -> Path:
-    plenty = [each for each in speaker_folder(SPEECH / "background").items() if len(each[1]) > 2]
-    speakers = {name: paths[:3] for name, paths in plenty[:18]}
+    plenty = [each for each in speaker_folder(SPEECH / "background").items() if len(each[1]) >= 8]
+    speakers = {name: paths[:8] for name, paths in plenty[:18]}
     trained = train_fmpm(speakers, Settings(far=0.05), Recipe(budget=Budget(1, 6)))
     path.write_bytes(trained.file.to_bytes())
     return path
