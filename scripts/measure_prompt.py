@@ -1,25 +1,31 @@
 """Print the figures of docs/prompt.md.
 
-python scripts/measure_prompt.py SPEECH [readings] [replays] [voices]
+python scripts/measure_prompt.py SPEECH [readings] [replays] [voices] [strangers] [waits]
 """
 
 import csv
 import sys
+import tempfile
+import time
 from collections import defaultdict
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 
+from voxveil import Client
 from voxveil.audio.speech import read_speech
 from voxveil.errors import UnusableAudioError
 from voxveil.lab.channels import Line, Room, gsm
+from voxveil.lab.conditions import usual_conditions
 from voxveil.lab.prompt import (
     ENROLLMENT_CLIPS,
     LOGIN_DIGITS,
     Count,
     Utterance,
+    heard,
     login_readings,
     measure_checker,
     measure_replays,
@@ -137,7 +143,69 @@ def voices(speech, checker):
         show(f"{group}, {name}, owners' mean scores {means}", counts)
 
 
+def strangers(speech, checker):
+    """False accepts on the digits alone, with the reader on the owner's channel and of their group.
+
+    An owner enrolls on three recordings, of which one is digits if they have any, as is advised.
+    """
+    model, rng = load_model("campplus"), np.random.default_rng(0)
+
+    @cache
+    def template(own, channel):
+        words = sorted((u for u in own if not u.digits), key=lambda u: -len(u.samples()))
+        clips = [*[u for u in own if u.digits][:1], *words][:3]
+        speeches = filter(None, (heard(clip.samples(), channel, rng) for clip in clips))
+        return model.template([model.probe(each) for each in speeches])
+
+    @cache
+    def probe(reading, channel):
+        with suppress(UnusableAudioError):
+            audio = through(reading.samples(), channel, rng), 16000
+            return model.probe(checker.check(reading.digits, audio))
+
+    conditions, sets = usual_conditions(), groups(speech)
+    for group in ("office", "children"):
+        utterances, counts = sets[group], defaultdict(Count)
+        for (name, condition), owner, reading in product(
+            conditions.items(), sorted({u.speaker for u in utterances}), login_readings(utterances)
+        ):
+            if reading.speaker != owner and (read := probe(reading, condition.login)) is not None:
+                own = tuple(u for u in utterances if u.speaker == owner)
+                score = model.score(template(own, condition.enrollment), read)
+                counts[name].add(score >= model.card.threshold)
+        show(f"{group}, strangers accepted", counts)
+
+
+def waits(speech, checker):
+    """Embedded logins, from the arrival of the frame that ends the recording to the verdict."""
+    rng, spent, folder = np.random.default_rng(0), [], speech / "digits/jackson"
+
+    def say(digits):
+        paths = [folder / f"{digit}_{folder.name}_{rng.integers(30)}.flac" for digit in digits]
+        words = np.concatenate([np.pad(Utterance("", (p,), "").samples(), 1200) for p in paths])
+        return np.pad(words, (0, 3 * 16000)) + rng.normal(0, 2e-4, len(words) + 3 * 16000)
+
+    with (
+        tempfile.TemporaryDirectory() as top,
+        Client(home=f"{top}/home", keys=f"{top}/keys") as client,
+    ):
+        client.enroll("owner", [(say("0123456789"), 16000) for _ in range(3)])
+        while len(spent) < 20:
+            client.unlock("owner")
+            with client.login("owner", rate=16000, prompt=True) as login:
+                samples = say(login.prompt)
+                for at in range(0, len(samples), 320):
+                    started = time.perf_counter(), time.process_time()
+                    if login.feed(samples[at : at + 320]):
+                        break
+                if login.finish():
+                    ended = time.perf_counter(), time.process_time()
+                    spent.append([at / 16, *np.subtract(ended, started) * 1000])
+    for name, values in zip(("reading", "wait", "its CPU"), np.transpose(spent), strict=True):
+        print(f"{name}: median {np.median(values):.0f} ms, most {values.max():.0f} ms")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (readings, replays, voices)}
+    parts = {part.__name__: part for part in (readings, replays, voices, strangers, waits)}
     for part in sys.argv[2:] or parts:
         parts[part](Path(sys.argv[1]), load_checker())

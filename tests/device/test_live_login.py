@@ -174,9 +174,9 @@ def test_a_slow_server_does_not_stall_an_event_loop(client, say, monkeypatch):
         async with client.login("alice", rate=RATE, prompt=True) as login:
             assert login.prompt == DIGITS
             for frame in frames_of(say(DIGITS), 3200):
-                if await login.feed_async(frame):
+                if await login.afeed(frame):
                     break
-            return await login.finish_async()
+            return await login.afinish()
 
     assert asyncio.run(log_in())
     assert operations[-1] is FINISH_LOGIN

@@ -109,12 +109,12 @@ class Login:
                 self._verdict = verdict
             return verdict
 
-    async def feed_async(self, frame: Frame) -> bool:
+    async def afeed(self, frame: Frame) -> bool:
         import asyncio
 
         return await asyncio.to_thread(self.feed, frame)
 
-    async def finish_async(self) -> Verdict:
+    async def afinish(self) -> Verdict:
         import asyncio
 
         return await asyncio.to_thread(self.finish)
