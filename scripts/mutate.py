@@ -17,14 +17,19 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PROTOCOL = ["tests/login"]
 ATTEMPTS = ["tests/server/test_attempts.py", "tests/server/test_records.py"]
+PROMPTS = ["tests/server/test_prompts.py"]
+COPIES = ["tests/server/test_sealed_copies.py"]
+TOKENS = ["tests/server/test_tokens.py"]
 REPLIES = ["tests/search/test_bgv.py", "tests/search/test_tampering.py"]
 TESTS_OF = {
     "schemes/login/verifier.py": PROTOCOL,
     "schemes/login/prover.py": PROTOCOL,
     "schemes/login/score_range.py": PROTOCOL,
-    "schemes/envelope.py": PROTOCOL,
-    "server/logins.py": ATTEMPTS,
-    "server/tickets.py": ATTEMPTS,
+    "schemes/envelope.py": [*PROTOCOL, *PROMPTS],
+    "server/logins.py": [*PROMPTS, *ATTEMPTS, *COPIES],
+    "server/prompts.py": PROMPTS,
+    "server/tokens.py": TOKENS,
+    "server/tickets.py": [*ATTEMPTS, *PROMPTS],
     "server/store/credentials.py": ATTEMPTS,
     "schemes/search/check.py": REPLIES,
     "schemes/search/manifest.py": REPLIES,
@@ -33,14 +38,27 @@ TESTS_OF = {
     "device/gallery/tracker.py": [*REPLIES, "tests/search/test_copies.py"],
 }
 # Statements that are checks although they are only calls.
-GUARDS = ("spend(", "hold_challenge(")
+GUARDS = (
+    "spend(",
+    "hold_challenge(",
+    "hold_digits(",
+    "use_digits(",
+    "store_prompt(",
+    "execute(spent)",
+)
 # Checks of other shapes, each with a form that refuses less.
 LOOSER = {
     "base + table.get(walk, highest + 1) <= highest": "walk in table",
-    "self._signed(name, start.message, b'start')": "True",
+    "self._signed(server_name, read, start.message, b'start')": "True",
+    "self.context + self.digits.encode()": "self.context",
+    "len(self.redraws) < policy.redraw_budget": "True",
+    "now - self.drawn > policy.prompt_seconds": "True",
+    "len(self.misreadings) < policy.misreading_budget": "True",
+    "prompts.c.digits == digits": "True",
+    "ticket.require_prompt": "False",
     "secrets.token_bytes(CHALLENGE_BYTES)": "commitment[:8]",
     "failures.charged(now, policy)": "failures",
-    "-_CLOCK_SKEW_SECONDS < time.time() - row.valid_from < life": "True",
+    "-CLOCK_SKEW_SECONDS < time.time() - row.valid_from < life": "True",
     "policy.challenge_seconds": "policy.ticket_seconds",
     "credentials.c.user_id == bindparam('user')": "True",
 }
@@ -99,7 +117,15 @@ def survivors(name: str, copy: Path) -> int:
     return count
 
 
+def stale() -> set[str]:
+    """The entries of LOOSER that the source no longer has, and that would weaken nothing."""
+    trees = (ast.parse((ROOT / "src/voxveil" / name).read_bytes()) for name in TESTS_OF)
+    return set(LOOSER) - {ast.unparse(node) for tree in trees for node, _ in weakenings(tree)}
+
+
 if __name__ == "__main__":
+    if missing := stale():
+        sys.exit(f"These checks were not found: {sorted(missing)}")
     with tempfile.TemporaryDirectory() as scratch:
         shutil.copytree(
             ROOT / "src", scratch, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__")

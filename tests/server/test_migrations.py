@@ -1,7 +1,8 @@
-"""A database as it was released, at revision 0002, on both databases."""
+"""Stored databases. The released one, at revision 0002, is migrated on both kinds."""
 
 import json
 import shutil
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -13,10 +14,11 @@ from alembic.migration import MigrationContext
 from sqlalchemy import MetaData, create_engine, insert, select
 
 import voxveil.server.galleries.tables  # noqa: F401 (adds its tables to the metadata)
-from support.voices import draw
+from support.voices import draw, echo_client, voice
 from voxveil import Client
 from voxveil.api.bearers import Access, Bearer, Kind
-from voxveil.errors import UnauthorizedError
+from voxveil.api.logins import FETCH_SEALED_COPY, DeviceRequest
+from voxveil.errors import InvalidTokenError, TooManyMisreadingsError, UnauthorizedError
 from voxveil.server.core import Server
 from voxveil.server.store import schema, tables
 from voxveil.server.store.engines import open_engine, parse_url
@@ -85,6 +87,24 @@ def test_a_released_credential_draws_a_prompt_and_need_not(released, database_ur
         user = next(client.users())
         assert not user.devices[0].sealed_copy
         assert draw(client, user.name) == draw(client, user.name)
+
+
+def test_a_stored_prompt_copy_and_spent_token_still_hold(tmp_path, skip_time):
+    """The sample is at revision 0005, and one misreading short of the limit."""
+    shutil.unpack_archive(Path(__file__).with_name("samples") / "database-0005.zip", tmp_path)
+    facts = json.loads((tmp_path / "facts.json").read_text())
+    skip_time(facts["time"] - time.time())
+    with echo_client(home=tmp_path / "home", keys=tmp_path / "keys") as client:
+        assert client.verify("alice", voice(1)).reason == "prompt_required"
+        assert draw(client, "alice") == facts["digits"]
+        with pytest.raises(TooManyMisreadingsError):
+            draw(client, "alice", misread=True)
+        with pytest.raises(InvalidTokenError, match="already"):
+            client.redeem(facts["token"], "alice")
+        request = DeviceRequest(device=client.devices("alice")[0].id)
+        ticket = Bearer.parse(client.ticket("alice", "verify"))
+        copy = client._link.call(FETCH_SEALED_COPY, request, ticket)
+        assert (copy.passkey_id, copy.data) == (b"a passkey", b"sealed by a browser")
 
 
 def test_a_token_of_unknown_issuer_goes_with_any_key_that_could_have_issued_it(released):

@@ -17,7 +17,7 @@ from voxveil.errors import (
     TooManyMisreadingsError,
     UnauthorizedError,
 )
-from voxveil.schemes.envelope import Draw
+from voxveil.schemes.envelope import Binding, Draw
 from voxveil.server.policy import DAY, Policy
 from voxveil.server.prompts import Prompt
 
@@ -34,6 +34,12 @@ def test_every_digit_is_as_likely_in_every_place():
     counts = Counter(pair for digits in drawn for pair in enumerate(digits))
     assert len(counts) == 90
     assert all(350 < count < 650 for count in counts.values())  # seven standard deviations
+
+
+def test_the_signed_texts_are_as_the_protocol_page_says():
+    assert Draw(b"TICKET", b"ID")._text() == b"\6\0\0\0prompt\6\0\0\0TICKET\2\0\0\0ID"
+    text = Binding("S", "H", b"TICKET", "407219583").signed_text(b"start")
+    assert text == b"\5\0\0\0start\1\0\0\0S\1\0\0\0H\x0f\0\0\0TICKET407219583"
 
 
 def test_new_tickets_draw_nothing_and_cost_nothing(client):

@@ -1,0 +1,20 @@
+"""`evaluate --prompt`."""
+
+import json
+import shutil
+
+from support.environment import run_voxveil
+from support.prompts import prompt_models  # noqa: F401
+
+
+def test_evaluate_counts_readings_and_replays(speech_folder, model_folder, prompt_models, tmp_path):  # noqa: F811
+    for speaker in sorted((speech_folder / "office/eval").iterdir())[:3]:
+        shutil.copytree(speaker, tmp_path / "eval" / speaker.name)
+    command = "evaluate", "--audio", tmp_path / "eval", "--prompt", "--json"
+    assert "transcripts.tsv" in run_voxveil(*command, status=2).stdout
+    shutil.copy(speech_folder / "office/transcripts.tsv", tmp_path)
+    counts = json.loads(run_voxveil(*command).stdout)["prompt"]["As recorded"]
+    for never in ("other_speech_accepted", "logs_in_recording_alone", "logs_in_played_after"):
+        assert counts[never]["events"] == 0 < counts[never]["trials"]
+    for mostly in ("logs_in_owner", "logs_in_recording_without_prompt"):
+        assert counts[mostly]["events"] > counts[mostly]["trials"] / 2
