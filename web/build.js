@@ -2,6 +2,7 @@
 import { createHash } from "node:crypto";
 import { copyFile, mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
+import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 
 const here = (...parts) => join(import.meta.dirname, ...parts);
@@ -21,6 +22,7 @@ for (const [name, [file, source]] of Object.entries(files)) {
   const sha256 = createHash("sha256").update(data).digest("hex");
   define[name] = JSON.stringify({ file, sha256, bytes: data.length });
   await writeFile(join(out, file), data);
+  await writeFile(join(out, `${file}.gz`), gzipSync(data));
 }
 
 await build({
@@ -45,7 +47,7 @@ await copyFile(runtime("ort.wasm.bundle.min.mjs"), join(out, "onnxruntime.js"));
 
 const licences = [
   ["Voxveil", "../LICENSE"],
-  ["The data behind detector.onnx and the speaker model", "../NOTICE"],
+  ["The data behind detector.onnx and the exported models", "../NOTICE"],
   ["@noble/curves, in worker.js", "node_modules/@noble/curves/LICENSE"],
   ["@noble/hashes, in worker.js", "node_modules/@noble/hashes/LICENSE"],
 ];

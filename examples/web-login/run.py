@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 import uvicorn
-from app import APPLICATION, create_app
+from app import create_app
 
 WEB = Path(__file__).resolve().parents[2] / "web"
 VOXVEIL = [sys.executable, "-m", "voxveil"]
@@ -50,7 +50,11 @@ def main() -> None:
     arguments = parser.parse_args()
     require_free(arguments.port, "--port")
     require_free(arguments.voxveil_port, "--voxveil-port")
-    site, server = (f"http://127.0.0.1:{port}" for port in (arguments.port, arguments.voxveil_port))
+    # Passkeys need a host name.
+    site, server = (
+        f"http://localhost:{arguments.port}",
+        f"http://127.0.0.1:{arguments.voxveil_port}",
+    )
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
 
     with tempfile.TemporaryDirectory(prefix="voxveil-example-") as temporary:
@@ -58,8 +62,10 @@ def main() -> None:
         build(folder / "assets")
         database = f"sqlite:///{folder / 'data/voxveil.db'}"
         store = ["--home", folder / "data", "--database", database, "--keys", folder / "keys"]
-        origins = ["--origin", site, "--origin", f"http://localhost:{arguments.port}"]
-        key = run(*VOXVEIL, "keys", "create", "--app", APPLICATION, *origins, *store)
+        origins = ["--origin", site, "--origin", f"http://127.0.0.1:{arguments.port}"]
+        key = run(
+            *VOXVEIL, "keys", "create", "--app", "web-login", "--require-prompt", *origins, *store
+        )
         app = create_app(server, key, folder / "assets", folder / "accounts.db")
         serve = [*VOXVEIL, "serve", "--port", str(arguments.voxveil_port), *store]
         with subprocess.Popen(serve, stdout=subprocess.DEVNULL) as voxveil:

@@ -1,12 +1,13 @@
-"""Chromium with a recording for a microphone, and sites for it to visit."""
+"""A browser with a recording for a microphone, and sites for it to visit."""
 
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
@@ -15,8 +16,9 @@ import soundfile
 
 from support.environment import ROOT, require
 from support.servers import free_port, wait_until
-from voxveil.audio.decode import blocks
+from support.signals import decoded
 from voxveil.models.web_export import export_web
+from voxveil.prompt import prompt_graph
 
 WEB = ROOT / "web"
 _QUIET = [
@@ -41,8 +43,11 @@ class FakeMicrophone:
         self.plays()
 
     def plays(self, *recordings):
-        samples = [block for recording in recordings for block in blocks(recording)]
-        soundfile.write(self.path, np.concatenate([*samples, np.zeros(16000)]), 16000, "PCM_16")
+        """Takes files, or samples at 16 kHz."""
+        samples = [each if isinstance(each, np.ndarray) else decoded(each) for each in recordings]
+        soundfile.write(
+            self.path, np.concatenate([np.zeros(4000), *samples, np.zeros(16000)]), 16000, "PCM_16"
+        )
 
 
 @contextmanager
@@ -61,7 +66,7 @@ def static_site(folder, model, headers=None):
     """Serves the built client, the model and a page with the element. Gives its URL and its log."""
     require_node()
     subprocess.run(["node", WEB / "build.js", folder], check=True)
-    export_web(model, folder)
+    export_web(model, folder, prompt_graph())
     page = '<script type="module" src="voxveil.js"></script><voxveil-login></voxveil-login>'
     (folder / "index.html").write_text(f"<!doctype html>{page}")
     with serving(folder, headers) as site:
@@ -88,7 +93,7 @@ def serving(folder, headers=None):
     with ThreadingHTTPServer(("127.0.0.1", 0), Files) as server:
         threading.Thread(target=server.serve_forever).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}", served
+            yield f"http://localhost:{server.server_port}", served
         finally:
             server.shutdown()
 
@@ -98,7 +103,7 @@ def example(folder):
     """Runs examples/web-login as its users do, and gives the URLs of its site and its server."""
     require_node()
     ports = free_port(), free_port()
-    site, server = (f"http://127.0.0.1:{port}" for port in ports)
+    site, server = f"http://localhost:{ports[0]}", f"http://127.0.0.1:{ports[1]}"
     options = f"--port={ports[0]}", f"--voxveil-port={ports[1]}"
     process = subprocess.Popen(
         [sys.executable, ROOT / "examples/web-login/run.py", *options],
@@ -121,9 +126,16 @@ def example(folder):
         process.wait()
 
 
-def new_ticket(server, key, user, purpose):
+def new_ticket(server, key, user, purpose, **more):
     request, headers = {"user": user, "purpose": purpose}, {"Authorization": f"Bearer {key}"}
-    return httpx.post(f"{server}/v1/tickets", json=request, headers=headers).json()["ticket"]
+    return httpx.post(f"{server}/v1/tickets", json=request | more, headers=headers).json()["ticket"]
+
+
+def wait_for_origin(server, ticket, site):
+    """The server rereads the registered origins once a second."""
+    headers = {"Origin": site, "Authorization": f"Bearer {ticket}"}
+    url = f"{server}/v1/tickets/describe"
+    wait_until(lambda: httpx.post(url, json={}, headers=headers).is_success, "the origin")
 
 
 def configure(page, **attributes):
@@ -152,16 +164,52 @@ def embed_in(page, samples):
 
 
 def attempt(page):
-    """Press the visible element's button, and give what it says when it has finished."""
-    element = page.locator("voxveil-login:visible")
-    return element.evaluate(
+    """Press the visible element's button, and give what it says once it waits for the visitor."""
+    return page.locator("voxveil-login:visible").evaluate(
         """(element) => new Promise((resolve) => {
             const part = (id) => element.shadowRoot.getElementById(id);
-            const report = () => resolve(part("status").textContent + part("alert").textContent);
             for (const name of ["enrolled", "accepted", "failed"]) {
-                element.addEventListener(`voxveil-${name}`, report, { once: true });
+                element.addEventListener(`voxveil-${name}`, (event) => {
+                    window.lastEvent = { ...event.detail, cause: event.detail.cause?.message };
+                });
             }
+            const observer = new MutationObserver(() => {
+                if (part("button").classList.contains("busy")) return;
+                observer.disconnect();
+                resolve(part("status").textContent + part("alert").textContent);
+            });
+            observer.observe(part("button"), { attributes: true });
             part("agreed").checked = true;
             part("button").click();
         })"""
     )
+
+
+def last_event(page):
+    """The detail of the event that ended an `attempt`."""
+    return page.evaluate("lastEvent")
+
+
+def digits_on(page):
+    page.get_by_role("button", name="Record").wait_for()
+    return "".join(page.locator("voxveil-login:visible #digits").inner_text().split())
+
+
+def ask_for(page, digits, database):
+    """Has the element show these digits, so that a test hears the same speech on every run."""
+    assert "read these digits" in attempt(page)
+    page.keyboard.press("Escape")
+    with closing(sqlite3.connect(database)) as connection, connection:
+        connection.execute("UPDATE prompts SET digits = ?", [digits])
+    attempt(page)
+    assert digits_on(page) == digits
+
+
+def virtual_authenticator(page, prf=True):
+    """Gives the page an authenticator that agrees to everything. Only Chromium has one."""
+    session = page.context.new_cdp_session(page)
+    session.send("WebAuthn.enable")
+    options = {"protocol": "ctap2", "ctap2Version": "ctap2_1", "transport": "internal"}
+    options |= dict.fromkeys(["hasResidentKey", "hasUserVerification", "isUserVerified"], True)
+    added = session.send("WebAuthn.addVirtualAuthenticator", {"options": options | {"hasPrf": prf}})
+    return session, added

@@ -1,6 +1,10 @@
 import pytest
 
-from support.browser import FakeMicrophone, chromium
+from support.browser import FakeMicrophone, chromium, static_site, wait_for_origin
+from support.prompts import prompt_models  # noqa: F401
+from support.servers import ServerProcess
+from support.visitors import Visitor
+from voxveil.models.loading import load_model
 
 
 @pytest.fixture(scope="module")
@@ -18,12 +22,36 @@ def browser(microphone):
 def context(browser):
     """A new profile that may use the microphone."""
     with browser.new_context(permissions=["microphone"]) as context:
-        context.set_default_timeout(90_000)
+        context.set_default_timeout(60_000)
         yield context
 
 
 @pytest.fixture(scope="session")
-def people(voices):
-    """The owner's enrolment, the owner in another recording session, and a stranger."""
-    owner, stranger = voices[0], voices[1]
-    return owner[:3], owner[-2:], stranger[:2]
+def model(model_folder):
+    return load_model()
+
+
+@pytest.fixture(scope="session")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("site")
+
+
+@pytest.fixture(scope="session")
+def site(folder, model, prompt_models):  # noqa: F811
+    with static_site(folder, model) as site:
+        yield site
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    server = ServerProcess(tmp_path_factory.mktemp("server")).start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def visitor(context, site, server, model):
+    visitor = Visitor(context, site[0], server, model)
+    with visitor.client:
+        wait_for_origin(server.url, visitor.ticket("verify"), site[0])
+        yield visitor

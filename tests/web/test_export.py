@@ -1,3 +1,4 @@
+import gzip
 import hashlib
 import json
 import os
@@ -38,7 +39,8 @@ def test_any_networks_export_has_its_front_end(tmp_path, version):
         load_model(small_network(tmp_path / "a.onnx", version)),
         read_speech(DEMO / "owner-1.ogg"),
     )
-    graph, *_, manifest = export_web(model, tmp_path / "out")
+    graph, copy, *_, manifest = export_web(model, tmp_path / "out")
+    assert gzip.decompress(copy.read_bytes()) == graph.read_bytes()
     (embedding,) = onnxruntime.InferenceSession(graph).run(None, {"samples": speech.samples})
     assert np.allclose(embedding, model.probe(speech), atol=1e-4)
     facts = json.loads(manifest.read_bytes())
@@ -62,6 +64,15 @@ def test_a_failed_export_leaves_the_site_working(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         export_web(load_model(network), out)
     assert {path: path.read_bytes() for path in out.iterdir()} == before
+
+
+def test_an_export_without_the_prompts_encoder_says_so(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setenv("HF_HOME", str(tmp_path))
+    network = small_network(tmp_path / "a.onnx", 18)
+    result = run_voxveil("models", "export-web", network, "--out", tmp_path / "out")
+    assert "cannot ask for digits" in " ".join(result.stderr.split())
+    assert "prompt" not in json.loads((tmp_path / "out/model.json").read_bytes())
 
 
 def test_a_model_that_is_not_onnx_is_refused(tmp_path):

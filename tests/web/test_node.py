@@ -33,7 +33,7 @@ def node(tmp_path):
     return run
 
 
-@pytest.mark.parametrize("name", ["protocol.test.js", "resampler.test.js"])
+@pytest.mark.parametrize("name", ["protocol.test.js", "resampler.test.js", "sealing.test.js"])
 def test_the_javascript_tests_pass(node, name):
     assert "pass 0" not in node(name)
 
@@ -74,8 +74,12 @@ def test_npm_packs_a_typed_package_that_loads_without_a_page(tmp_path):
     package = (tmp_path / "node_modules/package").rename(tmp_path / "node_modules/voxveil")
     script = "console.log(Object.keys(await import('voxveil')).join())"
     exported = subprocess.check_output(["node", "--input-type=module", "-e", script], cwd=tmp_path)
-    assert exported.strip() == b"VoxveilError,VoxveilLogin,enroll,verify"
+    assert (
+        exported.strip()
+        == b"VoxveilError,VoxveilLogin,WORDS,enroll,passkeysAvailable,preload,verify"
+    )
     assert "verify" in (package / "dist/types/index.d.ts").read_text()
+    assert "voxveil-login" in (package / "react.d.ts").read_text()
     ours = [package / f"dist/assets/{name}.js" for name in ("voxveil", "worker", "recorder")]
     assert sum(path.stat().st_size for path in ours) < 100_000
 

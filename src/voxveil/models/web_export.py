@@ -3,6 +3,7 @@
 The filterbank is built into the graph, so that no front end is written a second time.
 """
 
+import gzip
 import hashlib
 import json
 from pathlib import Path
@@ -24,8 +25,11 @@ FORMAT_VERSION = 2
 MANIFEST = "model.json"
 
 
-def export_web(model: SpeakerModel, out: Path) -> list[Path]:
-    """Write the graph, its back end and their manifest into the folder `out`."""
+def export_web(model: SpeakerModel, out: Path, prompt: bytes | None = None) -> list[Path]:
+    """Write the graph, its back end, any prompt's graph and their manifest into the folder `out`.
+
+    Each graph also gets a copy that ends in .gz, for a web server to send in its place.
+    """
     if not isinstance(model, OnnxModel):
         raise ModelError(f"The browser runs only ONNX models, and {model.card.name} is not one.")
     card = model.card
@@ -39,6 +43,8 @@ def export_web(model: SpeakerModel, out: Path) -> list[Path]:
     if model.cohort:
         outputs["speech"] = model.cohort.speech_score
     graphs = {"graph": graph, "backend": traced(outputs, "embedding", card.dimension)}
+    if prompt:
+        graphs["prompt"] = prompt
     manifest: dict[str, object] = {
         "format": FORMAT_VERSION,
         "name": card.name,
@@ -52,6 +58,8 @@ def export_web(model: SpeakerModel, out: Path) -> list[Path]:
     for role, data in graphs.items():
         digest = hashlib.sha256(data).hexdigest()
         written.append(path := _publish(out / f"{role}-{digest[:16]}.onnx", data))
+        copy = gzip.compress(data, compresslevel=6, mtime=0)
+        written.append(_publish(out / f"{path.name}.gz", copy))
         manifest[role] = {"file": path.name, "sha256": digest, "bytes": len(data)}
     # The manifest comes last, so that it never names a file that is not there.
     return [*written, _publish(out / MANIFEST, f"{json.dumps(manifest, indent=1)}\n".encode())]

@@ -1,13 +1,12 @@
 /** The speech in a stream. It mirrors `SpeechCollector` in voxveil/audio/speech.py. */
 
-import { VoxveilError } from "../errors.js";
+import { unusableAudio } from "../errors.js";
 import { joined } from "./arrays.js";
 import { AHEAD, BEHIND, type Detector, HOP, THRESHOLD } from "./detector.js";
 import { SAMPLE_RATE } from "./resampler.js";
 
 const LEVEL = 0.05;
 const MARGIN = 8;
-export const NO_SPEECH = "There was sound, but no speech. Come closer, or find a quieter place.";
 const QUIETEST_SOUND = 2e-4;
 
 /** Mono 16 kHz samples with long pauses cut, and how many seconds of them are speech. */
@@ -61,22 +60,15 @@ export class SpeechCollector {
   /** The speech so far. Throws `unusable_audio` if there is less than `least` seconds. */
   speech(least: number): Speech {
     const { seconds } = this;
-    if (seconds < least) throw this.#refusal(seconds, least);
+    if (seconds < least) {
+      const silent = this.#swing < QUIETEST_SOUND;
+      throw unusableAudio(seconds ? "too_short" : silent ? "silence" : "no_speech");
+    }
     return { samples: levelled(joined(this.#hops().map((hop) => hop.samples))), seconds };
   }
 
   #hops(): Hop[] {
     return [...this.#settled, ...this.#provisional];
-  }
-
-  #refusal(seconds: number, least: number): VoxveilError {
-    const heard = Math.floor(10 * seconds) / 10;
-    const [reason, message] = seconds
-      ? ["too_short", `Only ${heard} seconds of speech were heard, and ${least} are needed.`]
-      : this.#swing < QUIETEST_SOUND
-        ? ["silence", "The microphone heard nothing. Check that it is not muted."]
-        : ["no_speech", NO_SPEECH];
-    return new VoxveilError("unusable_audio", message, { reason });
   }
 }
 

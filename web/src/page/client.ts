@@ -1,130 +1,91 @@
-/** The page's part of a login: it opens the microphone, and the worker does the rest. */
+/** The page's part of a login: the microphone, the digits and passkeys. The worker does the rest. */
 
 import { asProblem, VoxveilError } from "../errors.js";
-import type { Action, FromWorker, Job, Status, ToWorker } from "../messages.js";
+import type { Action, FromWorker, Questions, Result, Task, ToWorker } from "../messages.js";
 import { openMicrophone } from "./microphone.js";
-
-export interface Options {
-  /** The Voxveil server's URL. */
-  server: string;
-  /** From your back end, for this user and this action. */
-  ticket: string;
-  /** The folder on this origin with the worker and the model. By default, this script's. */
-  assets?: string | URL | undefined;
-  /** How many seconds of speech to record. */
-  seconds?: number | undefined;
-  signal?: AbortSignal | undefined;
-  onStatus?: ((status: Status) => void) | undefined;
-  /** The microphone's level in dB below full scale, some 40 times a second. */
-  onLevel?: ((decibels: number) => void) | undefined;
-}
-
-const SECONDS = { enroll: { least: 8, usual: 10 }, verify: { least: 1.5, usual: 4 } };
-const MAX_SECONDS = 20;
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
+import { jobFor, type Options } from "./options.js";
+import { newPasskey, usePasskey } from "./passkeys.js";
+import { workerIn } from "./workers.js";
 
 /** Enrols this browser, and resolves with its device id. */
-export async function enroll(options: Options): Promise<string> {
-  const device = await run("enroll", options);
-  // Asks the browser not to evict the credential when its disk runs low. It may decline.
-  navigator.storage.persist().catch(() => undefined);
-  return device;
-}
+export const enroll = async (options: Options): Promise<string> =>
+  (await run("enroll", options)).value;
 
 /** Resolves with the server's token if the voice is accepted. Every other outcome is thrown. */
-export const verify = (options: Options): Promise<string> => run("verify", options);
+export const verify = async (options: Options): Promise<string> =>
+  (await run("verify", options)).value;
 
-// A worker outlives its job, so that the model stays loaded for the next.
-const workers = new Map<string, Worker>();
-let busy = false;
-
-async function run(action: Action, options: Options): Promise<string> {
-  const job = checked(action, options);
-  options.signal?.throwIfAborted();
-  if (busy) throw new VoxveilError("busy", "Another voice login is under way on this page.");
-  const assets = options.assets
-    ? new URL(String(options.assets).replace(/\/?$/, "/"), document.baseURI)
-    : new URL(import.meta.url);
-  const script = new URL("worker.js", assets);
-  if (script.origin !== location.origin) {
-    throw new VoxveilError("invalid_input", "The assets must be served from this page's origin.");
-  }
-  const worker = workers.get(script.href) ?? new Worker(script, { type: "module" });
-  workers.set(script.href, worker);
-  busy = true;
-  try {
-    return await converse(worker, script, job, options);
-  } finally {
-    busy = false;
-  }
+/** Downloads the models into the browser's cache, so that a later login need not wait. */
+export async function preload(
+  options: Pick<Options, "assets" | "signal" | "onStatus"> = {},
+): Promise<void> {
+  await converse({ action: "preload" }, options, new AbortController());
 }
 
-function checked(action: Action, { server, ticket, seconds }: Options): Job {
-  const needs = [navigator.mediaDevices, navigator.locks, window.AudioWorkletNode, AbortSignal.any];
-  if (!isSecureContext || !needs.every(Boolean)) {
-    throw new VoxveilError("unsupported", "Voice login needs HTTPS and a recent browser.");
-  }
-  if (!server || !ticket || typeof ticket !== "string") {
-    throw new VoxveilError("invalid_input", "Voice login needs a server and a ticket.");
-  }
-  const { least, usual } = SECONDS[action];
-  seconds ??= usual;
-  if (!(least <= seconds && seconds <= MAX_SECONDS)) {
-    throw new VoxveilError("invalid_input", `The seconds must be ${least} to ${MAX_SECONDS}.`);
-  }
-  const url = URL.canParse(server, document.baseURI) && new URL(server, document.baseURI);
-  if (!url || (url.protocol !== "https:" && !LOOPBACK.test(url.hostname))) {
-    throw new VoxveilError("invalid_input", "The voice server's URL must start with https://.");
-  }
-  const base = url.href.replace(/\/$/, "");
-  return { action, server: base, ticket: ticket.trim(), seconds, leastSeconds: least };
+let current: AbortSignal | undefined;
+
+export async function run(action: Action, options: Options): Promise<Result> {
+  const job = jobFor(action, options);
+  if (current && !current.aborted) throw new VoxveilError("busy");
+  const end = new AbortController();
+  current = end.signal;
+  const { value, ...outcome } = await converse(job, options, end);
+  // Asks the browser not to evict the credential. It may decline.
+  if (action === "enroll") navigator.storage.persist().catch(() => undefined);
+  options.onStatus?.({ step: "done", ...outcome });
+  return { value, ...outcome };
 }
 
-function converse(worker: Worker, script: URL, job: Job, options: Options): Promise<string> {
-  const send = (message: ToWorker, ...ports: MessagePort[]) => worker.postMessage(message, ports);
-  const recording = new AbortController();
-  let cause: unknown;
+/** Carries a task through. Whatever ends it aborts `end` at once, and the worker catches up. */
+function converse(task: Task, options: Partial<Options>, end: AbortController): Promise<Result> {
+  const { signal } = end;
+  const fail = (why: unknown) => end.abort(why);
+  const { port1: port, port2 } = new MessageChannel();
+  const send = (message: ToWorker, ...ports: MessagePort[]) => port.postMessage(message, ports);
+  let recording: AbortController | undefined;
 
-  // The worker still has the last word: it may already have finished, and that must not be lost.
-  function cancel(why: unknown): void {
-    cause ??= why;
-    recording.abort();
-    send({ type: "cancel" });
-  }
+  return new Promise<Result>((resolve, reject) => {
+    options.signal?.throwIfAborted();
+    options.signal?.addEventListener("abort", () => fail(options.signal?.reason), { signal });
+    signal.addEventListener("abort", () => {
+      recording?.abort();
+      send({ type: "cancel" });
+      reject(signal.reason);
+    });
+    const { worker, script, failure } = workerIn(options.assets);
+    failure.catch(fail);
 
-  async function record(): Promise<void> {
-    const listeners = { level: (decibels: number) => options.onLevel?.(decibels), lost: cancel };
-    try {
-      const { port, rate } = await openMicrophone(script, recording.signal, listeners);
-      if (!recording.signal.aborted) send({ type: "microphone", port, rate }, port);
-    } catch (error) {
-      const problem = asProblem(error);
-      if (!recording.signal.aborted) cancel(new VoxveilError(problem.code, problem.message));
-    }
-  }
-
-  const onAbort = () => cancel(options.signal?.reason);
-  options.signal?.addEventListener("abort", onAbort);
-  return new Promise<string>((resolve, reject) => {
-    worker.onerror = () => {
-      workers.delete(script.href);
-      worker.terminate();
-      reject(new VoxveilError("model_unavailable", "Cannot load the voice login's worker.js."));
+    const questions: Questions = {
+      microphone() {
+        const level = (decibels: number) => options.onLevel?.(decibels);
+        recording = new AbortController();
+        return openMicrophone(script, recording.signal, { level, lost: fail });
+      },
+      prompt: async (prompt) => void (await options.onPrompt?.(prompt)),
+      newPasskey: (user) => newPasskey(user, signal),
+      passkey: (ids) => usePasskey(ids, signal),
     };
-    worker.onmessage = ({ data }: MessageEvent<FromWorker>) => {
-      if (data.type === "done") return resolve(data.result);
-      if (data.type === "failed") {
-        return reject(
-          cause ?? new VoxveilError(data.problem.code, data.problem.message, data.problem),
-        );
+
+    async function handle(message: FromWorker): Promise<void> {
+      if (message.type === "done") return resolve(message.result);
+      if (message.type === "failed") {
+        throw new VoxveilError(message.problem.code, message.problem.detail, message.problem);
       }
-      if (data.status.step === "microphone" && !recording.signal.aborted) void record();
-      if (data.status.step === "computing") recording.abort();
-      options.onStatus?.(data.status);
+      if (message.type === "status") {
+        if (message.status.step !== "listening") recording?.abort();
+        return options.onStatus?.(message.status);
+      }
+      const answer = await questions[message.name](message.about as never);
+      send({ type: "answer", answer }, ...(answer && "port" in answer ? [answer.port] : []));
+    }
+
+    port.onmessage = ({ data }: MessageEvent<FromWorker>) => {
+      if (signal.aborted) return;
+      handle(data).catch((cause) => {
+        const { code, detail } = asProblem(cause);
+        fail(cause instanceof VoxveilError ? cause : new VoxveilError(code, detail, { cause }));
+      });
     };
-    send({ type: "job", job });
-  }).finally(() => {
-    recording.abort();
-    options.signal?.removeEventListener("abort", onAbort);
-  });
+    worker.postMessage(task, [port2]);
+  }).finally(() => end.abort());
 }

@@ -1,17 +1,13 @@
 import { VoxveilError } from "../errors.js";
+import type { Microphone } from "../messages.js";
 
 // Processing meant for calls changes a voice differently on every device.
 const RAW = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
 
-const REFUSALS: Record<string, [code: string, message: string]> = {
-  NotAllowedError: [
-    "microphone_refused",
-    "This site may not use the microphone. Allow it in the browser's site settings, then try again.",
-  ],
-  NotFoundError: ["microphone_missing", "No microphone was found. Connect one, then try again."],
+const REFUSALS: Record<string, string> = {
+  NotAllowedError: "microphone_refused",
+  NotFoundError: "microphone_missing",
 };
-const FAULT =
-  "The microphone is not working. Check its connection, and close other apps that use it.";
 
 export interface Listeners {
   level(decibels: number): void;
@@ -23,9 +19,19 @@ export async function openMicrophone(
   assets: URL,
   stop: AbortSignal,
   listeners: Listeners,
-): Promise<{ port: MessagePort; rate: number }> {
+): Promise<Microphone> {
+  // This comes first, so that nothing said once the microphone is on is lost.
+  const context = new AudioContext();
+  stop.addEventListener("abort", () => void context.close());
+  const script = new URL("recorder.js", assets);
+  await context.audioWorklet.addModule(script).catch((error) => {
+    throw new VoxveilError("model_unavailable", `Cannot load ${script} (${error}).`);
+  });
+  void context.resume();
+  stop.throwIfAborted();
+
   const stream = await navigator.mediaDevices.getUserMedia({ audio: RAW }).catch((error: Error) => {
-    throw new VoxveilError(...(REFUSALS[error.name] ?? ["microphone", FAULT]));
+    throw new VoxveilError(REFUSALS[error.name] ?? "microphone", String(error));
   });
   const close = () => stream.getTracks().forEach((track) => track.stop());
   // The visitor may have cancelled while the browser was asking for permission.
@@ -33,12 +39,9 @@ export async function openMicrophone(
   stop.throwIfAborted();
   stop.addEventListener("abort", close);
   for (const track of stream.getTracks()) {
-    track.onended = () => listeners.lost(new VoxveilError("microphone", FAULT));
+    track.onended = () => listeners.lost(new VoxveilError("microphone", "Its track has ended."));
   }
 
-  const context = new AudioContext();
-  stop.addEventListener("abort", () => void context.close());
-  await context.audioWorklet.addModule(new URL("recorder.js", assets));
   const mono = { channelCount: 1, channelCountMode: "explicit" } as const;
   const recorder = new AudioWorkletNode(context, "voxveil-recorder", mono);
   const { port1, port2 } = new MessageChannel();
@@ -46,6 +49,5 @@ export async function openMicrophone(
   recorder.port.onmessage = ({ data }) => stop.aborted || listeners.level(data);
   // The recorder's output is silent, but some browsers run only nodes that reach the speakers.
   context.createMediaStreamSource(stream).connect(recorder).connect(context.destination);
-  void context.resume();
   return { port: port2, rate: context.sampleRate };
 }

@@ -10,6 +10,11 @@ h2, p, blockquote { margin: 0; }
 h2 { font-size: 1.15em; }
 blockquote { padding-inline-start: 0.8em; border-inline-start: 3px solid var(--accent); font-size: 1.05em; }
 p:empty { position: absolute; }
+#warning { font-size: 0.9em; }
+#digits {
+  display: flex; flex-wrap: wrap; justify-content: center; gap: 0 0.8em; word-spacing: -0.1em;
+  font-size: 1.6em; font-weight: 600; font-variant-numeric: tabular-nums; white-space: nowrap;
+}
 label { display: flex; gap: 0.6em; align-items: start; }
 input { flex: none; width: 1.3em; height: 1.3em; margin: 0.1em 0 0; accent-color: var(--accent); font: inherit; }
 .gauge { display: grid; gap: 0.3em; }

@@ -4,18 +4,13 @@ import { type InferenceSession, Tensor } from "onnxruntime-web/wasm";
 import { joined } from "../audio/arrays.js";
 import { SAMPLE_RATE } from "../audio/resampler.js";
 import { levelled, type Speech } from "../audio/speech.js";
-import { VoxveilError } from "../errors.js";
+import { unusableAudio } from "../errors.js";
 import { decide } from "./decision.js";
 
 const [HOP, OFFSET] = [384, 256];
 
-const ADVICE = {
-  misread: "Those were not the digits shown. Read them again, in English and one at a time.",
-  two_voices: "Another voice was heard during the digits. Read them again where it is quiet.",
-  too_fast: "The digits were read too quickly to recognise a voice. Read them more slowly.",
-};
 /** The reasons of the `unusable_audio` errors that mean "read it again". */
-export const REASONS = Object.keys(ADVICE);
+export const REASONS = ["misread", "two_voices", "too_fast"];
 
 export class Checker {
   readonly #session: InferenceSession;
@@ -35,15 +30,11 @@ export class Checker {
       costs!.data as Float32Array,
       overlap!.data as Float32Array,
     );
-    if (fault) throw refusal(fault);
+    if (fault) throw unusableAudio(fault);
     const starts = kept.map((at) => OFFSET + at * HOP);
     const read = joined(starts.map((start) => samples.subarray(start, start + HOP)));
     const seconds = read.length / SAMPLE_RATE;
-    if (seconds < least) throw refusal("too_fast");
+    if (seconds < least) throw unusableAudio("too_fast");
     return { samples: levelled(read), seconds };
   }
-}
-
-function refusal(reason: keyof typeof ADVICE): VoxveilError {
-  return new VoxveilError("unusable_audio", ADVICE[reason], { reason });
 }

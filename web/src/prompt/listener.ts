@@ -9,7 +9,8 @@ import type { Checker } from "./checker.js";
 import { checkDigits } from "./decision.js";
 
 const [STEP_SECONDS, PAUSE_SECONDS, UNBROKEN_SECONDS, SECONDS_PER_DIGIT] = [0.1, 0.2, 2, 0.1];
-const [PATIENCE_SECONDS, FIRST_PATIENCE_SECONDS, MAX_SECONDS] = [2.5, 8, 20];
+const [PATIENCE_SECONDS, FIRST_PATIENCE_SECONDS] = [2.5, 8];
+export const MAX_SECONDS = 20;
 const [FEWEST_SECONDS, LEAD_SECONDS] = [0.1, 2];
 
 export class Listener {

@@ -1,4 +1,4 @@
-/** What the device signs: a login's two messages, and the order to replace a credential. */
+/** What the device signs: a login's two messages, a request for digits, and a replacement. */
 
 import { numberToBytesLE } from "@noble/curves/utils.js";
 import { type Bytes, concat, pack, utf8 } from "./bytes.js";
@@ -46,4 +46,13 @@ export async function signReplacement(
 ): Promise<Uint8Array> {
   const text = pack(utf8("replace"), context, id, publicKey);
   return new Uint8Array(await crypto.subtle.sign("Ed25519", oldKey, text));
+}
+
+/** Only a credential's holder can draw digits for it. */
+export async function signPromptRequest(
+  { id, signingKey }: Signer,
+  context: Uint8Array,
+): Promise<Uint8Array> {
+  const text = pack(utf8("prompt"), context, id);
+  return new Uint8Array(await crypto.subtle.sign("Ed25519", signingKey, text));
 }

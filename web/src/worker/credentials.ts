@@ -1,10 +1,12 @@
 /** This browser's credentials, in IndexedDB. None holds a seed, a voiceprint or a readable key. */
 
+import { randomBytes } from "@noble/hashes/utils.js";
 import { VoxveilError } from "../errors.js";
 
 const DATABASE = "voxveil";
 const STORE = "credentials";
 const FORMAT_VERSION = 1;
+const TRIAL_BYTES = 1 << 15;
 // So that no server can use up a credential's counters.
 const MAX_CATCH_UP = 2 ** 52;
 // Stands for where a credential that was stored with no address came from.
@@ -22,12 +24,24 @@ export interface Credential {
   heldAt?: string[];
 }
 
+export function unreadableKey(pkcs8: BufferSource): Promise<CryptoKey> {
+  return crypto.subtle.importKey("pkcs8", pkcs8, "Ed25519", false, ["sign"]);
+}
+
 export function credentialsOf(account: string): Promise<Credential[]> {
   return transact((store) => store.index("account").getAll(account));
 }
 
 export async function keep(credential: Credential): Promise<void> {
   await transact((store) => store.put(credential), "strict");
+}
+
+/** Stores something of a credential's size and kind, so that nobody speaks in vain. */
+export async function checkStorage(signingKey: CryptoKey): Promise<void> {
+  // Random, since a browser may compress what it stores.
+  const trial = { id: "trial", signingKey, points: randomBytes(TRIAL_BYTES) };
+  await transact((store) => store.put(trial), "strict");
+  await discard(trial.id);
 }
 
 export async function discard(id: string): Promise<void> {
@@ -102,9 +116,6 @@ function transact<Result>(
       }
     };
   }).catch((error: DOMException | null) => {
-    throw new VoxveilError(
-      "storage",
-      `This browser does not let the site keep its voice login (${error?.name}).`,
-    );
+    throw new VoxveilError("storage", `IndexedDB failed with ${error}.`);
   });
 }

@@ -10,15 +10,15 @@ const TAIL_SECONDS = 0.4;
 const MAX_TAIL_SECONDS = 1;
 
 export class Draft {
-  readonly #model: Model;
+  /** Set once it has loaded. Until then nothing is drafted. */
+  model: Model | undefined;
   readonly #least: number;
   readonly #nearly: number;
   #vector: Float32Array | undefined;
   #embedded = 0;
   #seen = 0;
 
-  constructor(model: Model, { seconds, leastSeconds }: Job) {
-    this.#model = model;
+  constructor({ seconds, leastSeconds }: Job) {
     this.#least = leastSeconds;
     this.#nearly = seconds - TAIL_SECONDS;
   }
@@ -28,18 +28,18 @@ export class Draft {
     const paused = seconds <= this.#seen && seconds !== this.#embedded;
     const nearlyDone = this.#embedded < this.#nearly && this.#nearly <= seconds;
     this.#seen = seconds;
-    if ((paused || nearlyDone) && seconds >= this.#least) {
-      this.#vector = await this.#model.embed(collector.speech(seconds).samples);
+    if (this.model && (paused || nearlyDone) && seconds >= this.#least) {
+      this.#vector = await this.model.embed(collector.speech(seconds).samples);
       this.#embedded = seconds;
     }
   }
 
-  async finish({ samples, seconds }: Speech): Promise<Float32Array> {
+  async finish(model: Model, { samples, seconds }: Speech): Promise<Float32Array> {
     const fresh = seconds - this.#embedded;
-    if (!this.#vector || fresh < 0 || fresh > MAX_TAIL_SECONDS) return this.#model.embed(samples);
+    if (!this.#vector || fresh < 0 || fresh > MAX_TAIL_SECONDS) return model.embed(samples);
     if (!fresh) return this.#vector;
     const length = Math.round(Math.max(TAIL_SECONDS, fresh) * SAMPLE_RATE);
-    const tail = await this.#model.embed(samples.subarray(-length));
+    const tail = await model.embed(samples.subarray(-length));
     return this.#vector.map((value, at) => this.#embedded * value + fresh * tail[at]!);
   }
 }

@@ -1,76 +1,78 @@
-/** From the microphone's samples to an embedding, with most of the work done during the speech. */
+/** From the microphone to an embedding. Samples queue at their port until the networks load. */
 
-import { joined } from "../audio/arrays.js";
-import { Resampler, SAMPLE_RATE } from "../audio/resampler.js";
+import { SAMPLE_RATE } from "../audio/resampler.js";
 import { SpeechCollector } from "../audio/speech.js";
-import { VoxveilError } from "../errors.js";
-import type { Job } from "../messages.js";
+import type { Job, Microphone, Status } from "../messages.js";
+import { Listener, MAX_SECONDS } from "../prompt/listener.js";
+import { blocks } from "./blocks.js";
 import { Draft } from "./draft.js";
-import type { Model } from "./model.js";
+import type { Loading } from "./loading.js";
+import type { Page } from "./page.js";
 
-const STEP_SECONDS = 0.1;
+// The rules for when to stop are those of `Microphone.listen` in voxveil/audio/microphone.py.
 const PAUSE_SECONDS = 1.2;
-const PATIENCE_SECONDS = 6;
-const STALL_MILLISECONDS = 10_000;
+const PATIENCE_SECONDS = 10;
+// How much longer than its limit a recording runs while nothing can listen to it yet.
+const SPARE_SECONDS = 2;
 
-export interface Microphone {
-  port: MessagePort;
-  rate: number;
-}
-
-/** Listens until there is enough speech, or until the speaker has stopped. */
-export async function listen(
-  microphone: Microphone,
-  model: Model,
-  job: Job,
-  signal: AbortSignal,
-  onNeeded: (seconds: number) => void,
-): Promise<Float32Array> {
+/** Listens until there is enough speech. `meanwhile` runs as the visitor begins to speak. */
+export async function hearSpeech(job: Job, page: Page, loading: Loading, meanwhile?: () => void) {
   const { action, seconds, leastSeconds } = job;
-  const [collector, draft] = [new SpeechCollector(model.detect), new Draft(model, job)];
+  const limit = 2 * seconds + PATIENCE_SECONDS;
+  const microphone = await record(page, { step: "listening", secondsNeeded: seconds });
+  meanwhile?.();
+  const draft = new Draft(job);
+  if (action === "verify") loading.model.then((model) => (draft.model = model), page.fail);
+  const detector = await loading.waitFor(loading.detector, limit + SPARE_SECONDS);
+  const collector = new SpeechCollector(detector);
   let [elapsed, most, lastWord] = [0, 0, 0];
 
-  for await (const block of steps(microphone, signal)) {
+  for await (const block of blocks(microphone, page.signal)) {
     elapsed += block.length / SAMPLE_RATE;
     await collector.add(block);
     const spoken = collector.seconds;
-    const patience = spoken >= leastSeconds ? PAUSE_SECONDS : PATIENCE_SECONDS;
-    const paused = spoken <= most && elapsed - lastWord >= patience;
-    if (spoken >= seconds || paused || elapsed >= 2 * seconds + 10) break;
+    const paused = leastSeconds <= spoken && spoken <= most && elapsed - lastWord >= PAUSE_SECONDS;
+    if (spoken >= seconds || paused || elapsed >= limit) break;
     if (spoken > most) [most, lastWord] = [spoken, elapsed];
-    onNeeded(seconds - spoken);
-    if (action === "verify") await draft.refresh(collector);
+    if (page.step === "listening") {
+      page.report({ step: "listening", secondsNeeded: seconds - spoken });
+    }
+    await draft.refresh(collector);
   }
-  onNeeded(0);
-  return draft.finish(collector.speech(leastSeconds));
+  page.report({ step: "computing" });
+  const speech = collector.speech(leastSeconds);
+  return draft.finish(await modelFor(page, loading), speech);
 }
 
-/** 16 kHz samples. Each step takes all that has arrived, so a slow device never falls behind. */
-async function* steps({ port, rate }: Microphone, signal: AbortSignal) {
-  const resampler = new Resampler(rate);
-  const arrived: Float32Array[] = [];
-  let wake = () => {};
-  port.onmessage = ({ data }: MessageEvent<Float32Array>) => {
-    arrived.push(data);
-    if (arrived.length * data.length >= STEP_SECONDS * rate) wake();
-  };
-  signal.addEventListener("abort", () => wake());
-  try {
-    while (true) {
-      signal.throwIfAborted();
-      await new Promise<void>((resolve) => {
-        const watchdog = setTimeout(resolve, STALL_MILLISECONDS);
-        wake = () => {
-          wake = () => {};
-          clearTimeout(watchdog);
-          setTimeout(resolve); // lets the rest of the port's queue arrive first
-        };
-      });
-      signal.throwIfAborted();
-      if (!arrived.length) throw new VoxveilError("microphone", "The microphone sends no sound.");
-      yield resampler.convert(joined(arrived.splice(0)));
-    }
-  } finally {
-    port.close();
+/** Listens until the digits have been read, and embeds only them. */
+export async function hearDigits(
+  job: Job,
+  page: Page,
+  loading: Loading,
+  digits: string,
+  meanwhile: () => void,
+) {
+  const microphone = await record(page, { step: "listening" });
+  meanwhile();
+  const checker = await loading.waitFor(loading.checker!, MAX_SECONDS + SPARE_SECONDS);
+  const listener = new Listener(checker, await loading.detector, digits, job.leastSeconds);
+  for await (const block of blocks(microphone, page.signal)) {
+    if (await listener.add(block)) break;
   }
+  page.report({ step: "computing" });
+  const { samples } = await listener.finish();
+  return (await modelFor(page, loading)).embed(samples);
+}
+
+async function record(page: Page, listening: Status): Promise<Microphone> {
+  page.report({ step: "microphone" });
+  const microphone = await page.ask("microphone");
+  page.report(listening);
+  return microphone;
+}
+
+async function modelFor(page: Page, loading: Loading) {
+  const model = await loading.waitFor(loading.model);
+  if (page.step !== "computing") page.report({ step: "computing" });
+  return model;
 }

@@ -1,37 +1,22 @@
 /** The worker: everything that touches audio, embeddings or keys. It runs one job at a time. */
 
 import { asProblem } from "../errors.js";
-import type { FromWorker, Job, ToWorker } from "../messages.js";
-import { enroll, type Page, verify } from "./jobs.js";
-import type { Microphone } from "./listen.js";
+import type { Result, Task } from "../messages.js";
+import { enroll } from "./enroll.js";
+import { preload } from "./loading.js";
+import { Page } from "./page.js";
+import { verify } from "./verify.js";
 
-const send = (message: FromWorker) => postMessage(message);
+// A job that follows a cancelled one waits here while that one winds down.
+let queue: Promise<unknown> = Promise.resolve();
 
-let current = new AbortController();
-let onMicrophone: ((microphone: Microphone) => void) | undefined;
-
-onmessage = ({ data }: MessageEvent<ToWorker>) => {
-  if (data.type === "job") void run(data.job);
-  else if (data.type === "microphone") onMicrophone?.(data);
-  else current.abort();
+onmessage = ({ data: task, ports: [port] }: MessageEvent<Task>) => {
+  const page = new Page(port!);
+  const report = (work: Promise<Result>) =>
+    work.then(
+      (result) => page.send({ type: "done", result }),
+      (error) => page.send({ type: "failed", problem: asProblem(page.signal.reason ?? error) }),
+    );
+  if (task.action === "preload") void report(preload(page).then(() => ({ value: "" })));
+  else queue = queue.then(() => report({ enroll, verify }[task.action](task, page)));
 };
-
-async function run(job: Job): Promise<void> {
-  const { signal } = (current = new AbortController());
-  const page: Page = {
-    signal,
-    report: (status) => send({ type: "status", status }),
-    microphone: () =>
-      new Promise((resolve, reject) => {
-        signal.throwIfAborted();
-        signal.addEventListener("abort", () => reject(signal.reason));
-        onMicrophone = resolve;
-        page.report({ step: "microphone" });
-      }),
-  };
-  try {
-    send({ type: "done", result: await { enroll, verify }[job.action](job, page) });
-  } catch (error) {
-    send({ type: "failed", problem: asProblem(error) });
-  }
-}

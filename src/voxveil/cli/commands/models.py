@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from voxveil.cli.options import Json, Models
-from voxveil.cli.output import progress_bars, show, table
+from voxveil.cli.output import progress_bars, remark, show, table
+from voxveil.errors import ModelUnavailableError
 
 if TYPE_CHECKING:
     from voxveil.models.loading import Listing
@@ -65,13 +66,19 @@ def export_web(
     folder: Models = None,
     as_json: Json = False,
 ) -> None:
-    """Write a model in the form that the browser client loads."""
+    """Write a model in the form that the browser client loads, with the spoken prompt's."""
     from voxveil.models import web_export
     from voxveil.models.loading import load_model
+    from voxveil.prompt.graph import prompt_graph
 
     with progress_bars() as progress:
         model = load_model(name, folder=folder, progress=progress)
-    files = [str(path) for path in web_export.export_web(model, out)]
+        try:
+            prompt = prompt_graph(folder, progress)
+        except ModelUnavailableError as error:
+            prompt = None
+            remark(f"{error} Without it, pages cannot ask for digits.")
+    files = [str(path) for path in web_export.export_web(model, out, prompt)]
     show({"files": files}, "\n".join(files), as_json=as_json)
 
 
