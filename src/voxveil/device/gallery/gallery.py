@@ -129,6 +129,14 @@ class Gallery:
 
         return self._add_voice(name, config.model, recordings, allow_duplicate, write)
 
+    def add_turns(
+        self, name: str, audio: AudioInput, turns: Iterable[Turn], *, allow_duplicate: bool = False
+    ) -> Addition:
+        """Add a guest from their turns in a recording, as its `timeline` gave them."""
+        from voxveil.device.gallery.timeline import clips_of
+
+        return self.add(name, clips_of(audio, turns), allow_duplicate=allow_duplicate)
+
     def add_embeddings(
         self, names: Iterable[str], vectors: ArrayLike, *, replace: bool = False
     ) -> None:

@@ -14,11 +14,13 @@ import numpy as np
 from voxveil._util.cores import cores
 from voxveil._util.progress import Progress
 from voxveil.audio.decode import SAMPLE_RATE, AudioInput, Downmix, channel_blocks
+from voxveil.audio.excerpts import excerpts
 from voxveil.audio.phrases import RECORDED
 from voxveil.audio.sides import Event, Sides
 from voxveil.device.gallery.diarizer import Diarizer, Segment, embedding_of, reconsider
 from voxveil.device.gallery.turns import Labeller, Turn, joined
 from voxveil.device.gallery.voices import Voices
+from voxveil.errors import InvalidInputError
 
 if TYPE_CHECKING:
     from voxveil._util.arrays import Floats
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 _SEGMENTS_AT_ONCE = 3000  # about two hours
 _WINDOWS_AHEAD, _MAX_THREADS = 64, 8
 _UNREPORTED_SECONDS = 120
+_CLIPS, _CLIP_SECONDS, _MARGIN = 8, 20, 0.3
 
 
 def live_timeline(
@@ -65,6 +68,18 @@ def recorded_timeline(audio: AudioInput, roster: Roster, progress: Progress) -> 
             yield from joined(map(labeller.turn, some, names))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def clips_of(audio: AudioInput, turns: Iterable[Turn]) -> list[AudioInput]:
+    """The longest turns, without their ends, where another voice may overlap."""
+    longest = sorted(turns, key=lambda turn: -turn.seconds)[:_CLIPS]
+    if not longest:
+        raise InvalidInputError("There are no turns to enrol from.")
+    spans = [
+        (t.start + _MARGIN, min(t.end - _MARGIN, t.start + _CLIP_SECONDS), t.channel)
+        for t in longest
+    ]
+    return [(samples, SAMPLE_RATE) for samples in excerpts(audio, spans)]
 
 
 def _events(audio: AudioInput, progress: Progress) -> Iterator[Event]:
