@@ -4,6 +4,7 @@ A target is a function that returns good inputs and a check. On any bytes the ch
 raise a VoxveilError, and it asserts that nothing altered is accepted.
 """
 
+import asyncio
 import io
 import json
 import zipfile
@@ -13,6 +14,7 @@ import numpy as np
 
 from support.environment import ROOT
 from support.fmpm import frames_of, small_model
+from support.satellites import SECRET, signed
 from voxveil._util.framing import pack, unpack
 from voxveil._util.npz import read_npz
 from voxveil._util.vault import Vault
@@ -38,6 +40,8 @@ from voxveil.schemes.search.cosine import cosine_terms
 from voxveil.schemes.search.local import LocalSearch
 from voxveil.server.callers import EMBEDDED_CALLER
 from voxveil.server.core import Server
+from voxveil.wyoming.requests import MAX_REQUEST_BYTES, open_request
+from voxveil.wyoming.wire import read_event
 
 MODELS = [
     *sorted(ROOT.glob("tests/models/samples/*.npz")),
@@ -274,10 +278,32 @@ def lists(folder):
     )
 
 
+def control_requests(folder):
+    """The proxy's control channel: a stranger's bytes, and then requests that are well signed."""
+    nonce, good = bytes(16), b'{"version": 1, "action": "enroll", "name": "A", "satellite": "s"}'
+    header = {"type": "request", "data": signed(good, nonce).data, "payload_length": len(good)}
+
+    async def read(data):
+        reader = asyncio.StreamReader()
+        reader.feed_data(data)
+        reader.feed_eof()
+        return await read_event(reader, MAX_REQUEST_BYTES)
+
+    def from_a_stranger(data):
+        if received := asyncio.run(read(data)):
+            open_request(received[0], SECRET.encode(), nonce)
+            assert received[0].payload == good
+
+    return either(
+        (json.dumps(header).encode() + b"\n" + good, from_a_stranger),
+        (good, lambda data: open_request(signed(data, nonce), SECRET.encode(), nonce)),
+    )
+
+
 TARGETS = {
     target.__name__: target
     for target in (
         login_messages, research_messages, api_requests, credentials, gallery_blocks, model_files,
-        embedding_files, lists,
+        embedding_files, lists, control_requests,
     )
 }  # fmt: skip

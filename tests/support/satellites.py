@@ -2,19 +2,25 @@
 
 import asyncio
 import hashlib
+import hmac
 import json
 import time
+import zlib
 from contextlib import asynccontextmanager
 
 import numpy as np
 from wyoming.asr import Transcribe, Transcript, TranscriptChunk, TranscriptStart, TranscriptStop
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.client import AsyncClient
+from wyoming.event import Event
 from wyoming.info import AsrModel, AsrProgram, Attribution, Describe, Info
 from wyoming.server import AsyncEventHandler
 
 from support.environment import VOXVEIL
+from support.signals import RATE, noise, reverberant, with_noise
+from voxveil.audio.speech import read_speech
 
+SECRET = "0123456789abcdef" * 2
 _CREDIT = Attribution("Tests", "")
 _MODEL = AsrModel("digest", _CREDIT, True, None, None, ["en"])
 INFO = Info(asr=[AsrProgram("digest", _CREDIT, True, "Hashes what it hears", None, [_MODEL])])
@@ -22,6 +28,15 @@ INFO = Info(asr=[AsrProgram("digest", _CREDIT, True, "Hashes what it hears", Non
 
 def as_pcm(samples):
     return (np.clip(samples, -1, 1) * 32767).astype("<i2").tobytes()
+
+
+def in_a_room(path, seconds):
+    """A command between two pauses, with 0.3 s of echo and noise at 15 dB. None is nobody's."""
+    background = noise(10, 1, zlib.crc32(str(path and path.name).encode()))
+    if path is None:
+        return as_pcm(0.01 * background[: seconds * RATE])
+    samples = np.pad(read_speech(path).samples[: seconds * RATE], (RATE // 2, RATE * 3 // 4))
+    return as_pcm(with_noise(reverberant(samples, 0.3), background, 15))
 
 
 def transcript_of(pcm):
@@ -120,6 +135,23 @@ async def command(uri, pcm, **options):
         waited = time.perf_counter() - stopped
     assert Transcript.from_event(event).text == transcript_of(pcm)
     return waited
+
+
+def signed(payload, nonce, secret=SECRET):
+    proof = hmac.new(secret.encode(), nonce + payload, "sha256").hexdigest()
+    return Event("request", {"proof": proof}, payload)
+
+
+async def ask(uri, action, pcm=None, secret=SECRET, **fields):
+    """Make one request on the control channel, and give its reply."""
+    async with AsyncClient.from_uri(uri) as client:
+        nonce = bytes.fromhex((await client.read_event()).data["nonce"])
+        payload = json.dumps({"version": 1, "action": action, **fields}).encode()
+        await client.write_event(signed(payload, nonce, secret))
+        if pcm is not None:
+            await client.write_event(AudioChunk(16000, 2, 1, pcm).event())
+            await client.write_event(AudioStop().event())
+        return (await client.read_event()).data
 
 
 @asynccontextmanager

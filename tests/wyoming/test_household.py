@@ -12,8 +12,6 @@ from support.servers import free_port
 from support.signals import RATE, noise, reverberant, with_noise
 from voxveil import Client
 from voxveil.audio.speech import read_speech
-from voxveil.errors import ConflictError
-from voxveil.wyoming.household import Household
 
 pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("model_folder")]
 
@@ -72,25 +70,15 @@ async def test_transcription_works_while_the_gallerys_server_is_down(pcm):
         assert json.loads(await process.stdout.readline())["outcome"] == "error"
 
 
-def test_an_enrolment_that_hears_two_people_starts_afresh(voices):
+async def test_a_restart_with_an_enrolled_name_goes_on_identifying(voices):
     with Client() as client:
-        household = Household(client.gallery(), "Ada")
-        first, second = ([read_speech(clip, max_seconds=3.5) for clip in v[:9]] for v in voices[:2])
-        assert Household(client.gallery()).judge(first[0]).reason == "no_gallery"
-        findings = [household.judge(speech) for speech in [first[0], first[1], *second]]
-        assert "different_speakers" in [finding.reason for finding in findings]
-        assert not household.enrolling
-        assert household.judge(first[0]).outcome == "unknown"
-        with pytest.raises(ConflictError, match="gallery remove"):
-            Household(client.gallery(), " Ada ")
-
-
-def test_an_enrolment_ends_if_the_name_is_added_meanwhile(voices):
-    with Client() as client:
-        household = Household(client.gallery(), "Ada")
         client.gallery().add("Ada", voices[0][:3])
-        findings = [household.judge(read_speech(clip)) for clip in voices[0][:7]]
-        assert findings[-1].speaker == "Ada"
+    async with (
+        upstream() as stt,
+        proxy_process(stt, "--enroll", " Ada ", "--json") as (uri, process),
+    ):
+        await command(uri, across_a_room(voices[0][5], 3))
+        assert json.loads(await process.stdout.readline())["speaker"] == "Ada"
 
 
 def test_a_proxy_in_front_of_itself_is_refused():

@@ -14,7 +14,8 @@ from support.caps import capped
 from support.satellites import command, listening, proxy_process, speak, upstream
 from voxveil.wyoming import announcer
 from voxveil.wyoming.command import MAX_BACKLOG_BYTES
-from voxveil.wyoming.relay import MAX_CONNECTIONS, MAX_UNANSWERED
+from voxveil.wyoming.relay import MAX_UNANSWERED
+from voxveil.wyoming.service import MAX_CONNECTIONS
 from voxveil.wyoming.wire import MAX_EVENT_BYTES, Address, read_event
 
 pytestmark = pytest.mark.anyio

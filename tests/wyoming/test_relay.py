@@ -2,6 +2,7 @@ import asyncio
 import gc
 import json
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,20 +24,22 @@ from support.satellites import (
     upstream,
 )
 from support.servers import free_port
+from voxveil.device.gallery.stream import COMMAND_SECONDS
 from voxveil.errors import InvalidInputError, UnavailableError
-from voxveil.wyoming import announcer, relay
-from voxveil.wyoming.command import MAX_SPEECH_SECONDS, Command
+from voxveil.wyoming import announcer, relay, service
+from voxveil.wyoming.command import Command
 from voxveil.wyoming.wire import Address, read_event
 
 pytestmark = pytest.mark.anyio
 
 
-async def test_describe_gives_the_upstreams_info_over_a_unix_socket(proxy, tmp_path_factory):
+async def test_describe_gives_the_upstreams_info_under_its_own_name(proxy, tmp_path_factory):
     path = tmp_path_factory.mktemp("s") / "s"
     async with upstream() as stt, proxy(stt, uri=f"unix://{path}") as (uri, announced):
         async with AsyncClient.from_uri(uri) as client:
             await client.write_event(Describe().event())
-            assert Info.from_event(await client.read_event()) == INFO
+            own = replace(INFO, asr=[replace(INFO.asr[0], name="Voxveil with digest")])
+            assert Info.from_event(await client.read_event()) == own
         assert not announced
 
 
@@ -48,6 +51,7 @@ async def test_events_pass_byte_for_byte_even_after_a_half_close(proxy):
     sent = b'{ "type":"future", "x":1, "data":{"a":"\\ud800"}, "payload_length":3}\n\0\n\xff'
     async with listening(echo) as address, proxy(f"tcp://{address}") as (uri, _):
         reader, writer = await Address.parse(uri).connect()
+        writer.write(b'{"type": "select-program", "data": {"name": "Voxveil with digest"}}\n')
         writer.write(sent)
         writer.write_eof()
         assert await reader.read() == sent
@@ -151,7 +155,7 @@ async def test_other_formats_give_the_same_speech(proxy, witness, samples, pcm, 
 async def test_a_long_command_passes_whole_but_only_its_start_is_kept(proxy, witness, pcm):
     async with upstream() as stt, proxy(stt) as (uri, _):
         await command(uri, pcm * 40, chunk=len(pcm))
-    assert witness.heard[-1].seconds == MAX_SPEECH_SECONDS
+    assert witness.heard[-1].seconds == COMMAND_SECONDS
 
 
 async def test_unusable_audio_is_announced_with_its_reason(proxy, pcm):
@@ -215,7 +219,7 @@ async def test_a_bad_client_gets_an_error_and_harms_no_other(proxy, pcm, sent, c
 
 
 async def test_connections_are_limited_and_idle_ones_closed(proxy, pcm, monkeypatch):
-    monkeypatch.setattr(relay, "MAX_CONNECTIONS", 1)
+    monkeypatch.setattr(service, "MAX_CONNECTIONS", 1)
     monkeypatch.setattr(relay, "IDLE_SECONDS", 1)
     async with upstream() as stt, proxy(stt) as (uri, _):
         async with AsyncClient.from_uri(uri) as idle, AsyncClient.from_uri(uri) as second:

@@ -9,7 +9,8 @@ from json import dumps
 
 from voxveil.errors import UnusableAudioError, VoxveilError
 from voxveil.wyoming.announcement import Announcement, Finding
-from voxveil.wyoming.command import Command, Judge
+from voxveil.wyoming.command import Command
+from voxveil.wyoming.judge import Judge
 from voxveil.wyoming.publishers import Publisher
 from voxveil.wyoming.wire import Event
 
@@ -25,25 +26,29 @@ class Hearing:
         self.command = command
         self.overlapping = False
         self.finding = asyncio.create_task(_finding(command))
-        self.announced: asyncio.Task[None] | None = None
+        self.announced: asyncio.Task[Announcement] | None = None
 
 
 class Announcer:
     def __init__(
         self,
-        judge: Judge,
+        judge_at: Callable[[str | None], Judge],
         publishers: Sequence[Publisher],
         on_announcement: Callable[[Announcement], None],
     ) -> None:
-        self._judge = judge
+        self._judge_at = judge_at
         self._publishers = publishers
         self._on_announcement = on_announcement
-        # One thread, since the model's working memory would otherwise be needed once for each.
+        # One thread, since its working memory would otherwise be needed once for each command.
         self._worker = ThreadPoolExecutor(1, "voxveil-judge")
+        # Saving a voice takes seconds, in which other satellites must still be answered.
+        self._enrollment_worker = ThreadPoolExecutor(1, "voxveil-enrollment")
         self._hearings: set[Hearing] = set()
 
-    def begin(self) -> Hearing:
-        hearing = Hearing(Command(self._judge, self._worker))
+    def begin(self, satellite: str | None = None) -> Hearing:
+        judge = self._judge_at(satellite)
+        worker = self._enrollment_worker if judge.enrollment else self._worker
+        hearing = Hearing(Command(judge, worker))
         self._hearings.add(hearing)
         if len(self._hearings) > 1:
             for each in self._hearings:
@@ -53,7 +58,7 @@ class Announcer:
     def hear(self, hearing: Hearing, chunk: Event) -> None:
         hearing.command.add(chunk, sum(each.command.backlog for each in self._hearings))
 
-    def conclude(self, hearing: Hearing) -> "asyncio.Task[None]":
+    def conclude(self, hearing: Hearing) -> "asyncio.Task[Announcement]":
         """End the command's audio. The task is done once the announcement is out."""
         if hearing.announced is None:
             hearing.command.end()
@@ -68,10 +73,11 @@ class Announcer:
             hearing.announced.cancel()
 
     async def close(self) -> None:
-        self._worker.shutdown(wait=False, cancel_futures=True)
+        for worker in (self._worker, self._enrollment_worker):
+            worker.shutdown(wait=False, cancel_futures=True)
         await asyncio.gather(*(publisher.close() for publisher in self._publishers))
 
-    async def _announce(self, hearing: Hearing) -> None:
+    async def _announce(self, hearing: Hearing) -> Announcement:
         try:
             finding = await asyncio.wait_for(hearing.finding, IDENTIFY_SECONDS)
         except TimeoutError:
@@ -88,6 +94,7 @@ class Announcer:
             self._on_announcement(announcement)
         except (OSError, UnicodeError) as error:
             log.warning("Not printed. %s", _explain(error))
+        return announcement
 
 
 async def _finding(command: Command) -> Finding:

@@ -1,49 +1,37 @@
-"""One voice command, from its first audio to the finding on who spoke it."""
+"""One voice command's audio, on its way from the connection to its judge."""
 
 import asyncio
-from collections.abc import Callable
 from concurrent.futures import Executor
-from typing import Protocol, TypeVar
+from contextlib import suppress
 
 import numpy as np
 
-from voxveil.audio.decode import MAX_RATE, MIN_RATE, resampled
-from voxveil.audio.speech import Speech, SpeechCollector
+from voxveil.audio.decode import MAX_RATE, MIN_RATE
+from voxveil.audio.frames import FrameConverter
 from voxveil.errors import UnavailableError, UnusableAudioError, VoxveilError
 from voxveil.wyoming.announcement import Finding
+from voxveil.wyoming.judge import Judge
 from voxveil.wyoming.wire import Event
 
-MIN_SPEECH_SECONDS, MAX_SPEECH_SECONDS = 0.6, 10
 MAX_AUDIO_SECONDS = 30
 MAX_CHANNELS = 8
 MAX_BACKLOG_BYTES = 16 << 20
-_STEP_SECONDS = 0.2
-# A detector's count drifts by a few frames as it hears more of the room.
-_DRIFT_SECONDS = 0.1
+_STEP_SECONDS = 0.1
 
-Result = TypeVar("Result")
 Format = tuple[int, int, int]
 
 
-class Judge(Protocol):
-    @property
-    def enrolling(self) -> bool:
-        """Whether judging changes anything, and so must wait for the command's end."""
-
-    def judge(self, speech: Speech) -> Finding: ...
-
-
 class Command:
-    """Listens as audio arrives, and judges in the pause by which a satellite detects the end."""
+    """The audio waits here for the worker, so that the connection never does."""
 
     def __init__(self, judge: Judge, worker: Executor) -> None:
         self._judge = judge
         self._worker = worker
-        self._collector = SpeechCollector(MAX_SPEECH_SECONDS)
         self._format: Format | None = None
+        self._converter: FrameConverter | None = None
         self._waiting = bytearray()
         self._in_hand = 0
-        self._seconds = self._step_bytes = 0.0
+        self._seconds = 0.0
         self._ended = False
         self._news = asyncio.Event()
         self._fault: VoxveilError | None = None
@@ -74,8 +62,7 @@ class Command:
         audio = (chunk.payload or b"")[:room]
         self._waiting += audio
         self._seconds += len(audio) / per_second
-        self._step_bytes = _STEP_SECONDS * per_second
-        if len(self._waiting) >= self._step_bytes:
+        if len(self._waiting) >= _STEP_SECONDS * per_second:
             self._news.set()
 
     def end(self) -> None:
@@ -84,34 +71,22 @@ class Command:
 
     async def finding(self) -> Finding:
         """Follow the command to its end. Raises UnusableAudioError, or the judge's error."""
+        loop, last = asyncio.get_running_loop(), False
         try:
-            return await self._follow()
+            while not last:
+                await self._news.wait()
+                self._news.clear()
+                last = self._ended
+                await loop.run_in_executor(self._worker, self._pass_on, self._take())
+                self._in_hand = 0
+            if self._fault:
+                raise self._fault
+            return await loop.run_in_executor(self._worker, self._judge.finding)
         finally:
             # The transcript may be long in coming, and no audio waits for it.
-            self._collector, self._seconds = SpeechCollector(), MAX_AUDIO_SECONDS
-            self._waiting, self._in_hand = bytearray(), 0
-
-    async def _follow(self) -> Finding:
-        early: Finding | None = None
-        heard = judged = 0.0
-        while True:
-            await self._news.wait()
-            self._news.clear()
-            last, before = self._ended, heard
-            if last and early and len(self._waiting) < self._step_bytes:
-                break  # too little has come since the pause to change the finding
-            heard = await self._in_worker(self._collect, self._take())
-            self._in_hand = 0
-            if heard > judged + _DRIFT_SECONDS:
-                early = None
-            if last:
-                break
-            paused = MIN_SPEECH_SECONDS <= heard <= before
-            if paused and not (early or self._ended or self._judge.enrolling):
-                early, judged = await self._in_worker(self._try_early), heard
-        if self._fault:
-            raise self._fault
-        return early or await self._in_worker(self._decide)
+            self._waiting, self._in_hand, self._seconds = bytearray(), 0, MAX_AUDIO_SECONDS
+            with suppress(RuntimeError):  # the proxy is stopping
+                self._worker.submit(self._judge.close)
 
     def _take(self) -> bytes:
         """The whole frames that are waiting. A chunk may end in the middle of one."""
@@ -122,24 +97,11 @@ class Command:
         self._in_hand = size
         return audio
 
-    def _collect(self, audio: bytes) -> float:
+    def _pass_on(self, audio: bytes) -> None:
         if self._format and audio:
             rate, width, channels = self._format
-            for block in resampled([_samples(audio, width).reshape(-1, channels)], rate):
-                self._collector.add(block)
-        return self._collector.seconds
-
-    def _decide(self) -> Finding:
-        return self._judge.judge(self._collector.speech(MIN_SPEECH_SECONDS))
-
-    def _try_early(self) -> Finding | None:
-        try:
-            return self._decide()
-        except UnusableAudioError:
-            return None  # what follows may yet make it usable
-
-    async def _in_worker(self, job: Callable[..., Result], *arguments: object) -> Result:
-        return await asyncio.get_running_loop().run_in_executor(self._worker, job, *arguments)
+            self._converter = self._converter or FrameConverter(rate, channels)
+            self._judge.hear(self._converter.add(_samples(audio, width).ravel()))
 
 
 def _format_of(chunk: Event) -> Format | None:

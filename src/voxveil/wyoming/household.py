@@ -1,31 +1,22 @@
-"""Who spoke a command, among the people of a gallery."""
+"""The people of a gallery: who is there, and who is being enrolled."""
 
 import logging
 
 from voxveil._util.names import clean_name
-from voxveil.audio.speech import Speech
 from voxveil.device.gallery import Gallery
-from voxveil.errors import ConflictError, NotFoundError, UnavailableError, UnusableAudioError
-from voxveil.wyoming.announcement import Finding
-
-# More than the least for an enrolment, since commands are short and spoken across a room.
-ENROLMENT_SECONDS = 12
+from voxveil.errors import ConflictError, NotFoundError, UnavailableError
+from voxveil.wyoming.enrollment import Enrollment
+from voxveil.wyoming.judge import Judge
 
 log = logging.getLogger(__name__)
 
 
 class Household:
-    """Identifies speakers, after first enrolling `newcomer` from the commands that it hears."""
+    """One person is enrolled at a time. Changes must come from one thread at a time."""
 
-    def __init__(self, gallery: Gallery, newcomer: str | None = None) -> None:
+    def __init__(self, gallery: Gallery) -> None:
         self._gallery = gallery
-        self._newcomer = None if newcomer is None else clean_name(newcomer)
-        self._speeches: list[Speech] = []
-        if self._newcomer is not None and self._newcomer in self._names():
-            raise ConflictError(
-                f"{self._newcomer} is in the gallery already. "
-                "To enrol them again, first use `voxveil gallery remove`."
-            )
+        self._enrollment: Enrollment | None = None
 
     def warm_up(self) -> None:
         """Load the model now, so that the first command does not wait for it."""
@@ -37,39 +28,58 @@ class Household:
             # After a power cut the server may come up later, and transcription must not wait.
             log.warning("%s", error)
 
-    @property
-    def enrolling(self) -> bool:
-        return self._newcomer is not None
+    def judge_at(self, satellite: str | None = None) -> Judge:
+        enrollment = self._under_way()
+        here = enrollment and enrollment.satellite in (None, satellite)
+        return Judge(self._gallery, enrollment if here else None)
 
-    def judge(self, speech: Speech) -> Finding:
-        if self._newcomer is not None:
-            return self._enrol(self._newcomer, speech)
-        try:
-            found = self._gallery.identify(speech)
-        except NotFoundError as error:
-            return Finding("unknown", str(error), reason="no_gallery")
-        message = found.message or f"The speaker is {found.speaker}."
-        return Finding(found.outcome, message, found.speaker, found.reason)
-
-    def _enrol(self, name: str, speech: Speech) -> Finding:
-        self._speeches.append(speech)
-        missing = ENROLMENT_SECONDS - sum(heard.seconds for heard in self._speeches)
-        if missing > 0:
-            return Finding("enrolling", f"Enrolling {name}: {missing:.1f} s more speech needed.")
-        speeches, self._speeches = self._speeches, []
-        try:
-            self._gallery.add(name, speeches)
-        except UnusableAudioError as error:
-            return Finding("enrolling", f"{error} Enrolling {name} afresh.", reason=error.reason)
-        except ConflictError:
-            # Another command may have added the name, or an earlier try whose reply was lost.
-            if name not in self._names():
-                raise
-        self._newcomer = None
-        return Finding("enrolled", f"{name} is enrolled.")
-
-    def _names(self) -> list[str]:
+    def names(self) -> list[str]:
         try:
             return self._gallery.names()
         except NotFoundError:
             return []
+
+    def status(self) -> dict[str, object]:
+        # In this order, whoever shows as enrolled is among the speakers.
+        enrollment = self._enrollment and self._enrollment.status()
+        return {"enrollment": enrollment, "speakers": self.names()}
+
+    def enroll(
+        self,
+        name: str,
+        satellite: str | None = None,
+        *,
+        more: bool = False,
+        allow_duplicate: bool = False,
+    ) -> None:
+        name = clean_name(name)
+        if other := self._under_way():
+            raise ConflictError(f"{other.name} is being enrolled. Finish or cancel that first.")
+        known = name in self.names()
+        if known and not more:
+            raise ConflictError(f"{name} is enrolled already. Add speech, or remove them first.")
+        if more and not known:
+            raise NotFoundError(f"{name} is not enrolled.")
+        self._enrollment = Enrollment(
+            self._gallery, name, satellite, more=more, allow_duplicate=allow_duplicate
+        )
+
+    def cancel(self) -> None:
+        if self._enrollment:
+            self._enrollment.cancel()
+
+    def rename(self, name: str, new_name: str) -> None:
+        self._refuse_if_enrolling(name, new_name)
+        self._gallery.rename(name, new_name)
+
+    def remove(self, name: str) -> None:
+        self._refuse_if_enrolling(name)
+        self._gallery.remove(name)
+
+    def _under_way(self) -> Enrollment | None:
+        enrollment = self._enrollment
+        return enrollment if enrollment and enrollment.stage in ("listening", "saving") else None
+
+    def _refuse_if_enrolling(self, *names: str) -> None:
+        if (other := self._under_way()) and other.name in map(clean_name, names):
+            raise ConflictError(f"{other.name} is being enrolled. Finish or cancel that first.")

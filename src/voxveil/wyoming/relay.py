@@ -1,43 +1,30 @@
-"""Passes events between a client and the upstream, byte for byte, and listens in."""
+"""Passes events between a client and the upstream, byte for byte, and listens in.
+
+Only the service's name is changed, so that users can tell the proxy from its upstream.
+"""
 
 import asyncio
-import logging
 from collections import deque
 from contextlib import suppress
 
-from voxveil.errors import TooLargeError, UnavailableError, VoxveilError
+from voxveil.errors import TooLargeError, UnavailableError
 from voxveil.wyoming.announcer import Announcer, Hearing
-from voxveil.wyoming.wire import Address, Connection, Event, read_event, send_error
+from voxveil.wyoming.wire import Address, Connection, Event, read_event, send
 
-MAX_CONNECTIONS = 64
 MAX_UNANSWERED = 8
 CONNECT_SECONDS = 5
 IDLE_SECONDS = 600
 LINGER_SECONDS = 60
-
-log = logging.getLogger(__name__)
+OWN_NAME = "Voxveil with "
 
 
 class Proxy:
     def __init__(self, upstream: Address, announcer: Announcer) -> None:
         self._upstream = upstream
         self._announcer = announcer
-        self._connections = 0
 
     async def handle(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._connections += 1
-        try:
-            if self._connections > MAX_CONNECTIONS:
-                raise UnavailableError(f"The proxy is at its {MAX_CONNECTIONS} connections.")
-            await _Relay((reader, writer), await self._connect(), self._announcer).run()
-        except VoxveilError as error:
-            log.warning("%s", error)
-            await send_error(error, writer)
-        except (OSError, asyncio.CancelledError):
-            pass  # a peer hung up or fell silent, or the proxy is stopping
-        finally:
-            self._connections -= 1
-            writer.close()
+        await _Relay((reader, writer), await self._connect(), self._announcer).run()
 
     async def _connect(self) -> Connection:
         try:
@@ -95,7 +82,8 @@ class _Relay:
             event, raw = received
             self._idle.reschedule(asyncio.get_running_loop().time() + IDLE_SECONDS)
             self._listen_in(event)
-            self._to_upstream.write(raw)
+            if not _selects_own_name(event):
+                self._to_upstream.write(raw)
         return bool(received)
 
     async def _replies(self) -> None:
@@ -108,8 +96,11 @@ class _Relay:
                 if event.type == "transcript":
                     await self._announcer.conclude(hearing)
                 self._announcer.forget(self._unanswered.popleft())
-            self._to_client.write(raw)
-            await self._to_client.drain()
+            if _rename(event):
+                await send(event, self._to_client)
+            else:
+                self._to_client.write(raw)
+                await self._to_client.drain()
 
     def _listen_in(self, event: Event) -> None:
         if event.type in ("audio-start", "audio-stop"):
@@ -129,3 +120,19 @@ class _Relay:
             self._unanswered.append(self._speaking)
         if event.type == "audio-chunk" and self._speaking:
             self._announcer.hear(self._speaking, event)
+
+
+def _rename(event: Event) -> bool:
+    match event.type, event.data:
+        case "info", {"asr": [{"name": str(name)} as program, *_]} if name.isprintable():
+            program["name"] = OWN_NAME + name
+            return True
+    return False
+
+
+def _selects_own_name(event: Event) -> bool:
+    """That is the upstream's first program, which it uses when none is selected."""
+    match event.type, event.data:
+        case "select-program", {"name": str(name)}:
+            return name.startswith(OWN_NAME)
+    return False

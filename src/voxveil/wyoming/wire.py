@@ -73,8 +73,8 @@ class Address:
 class _Tap:
     """A reader that keeps what it reads, and refuses a length that is past the limit."""
 
-    def __init__(self, reader: asyncio.StreamReader) -> None:
-        self._reader = reader
+    def __init__(self, reader: asyncio.StreamReader, limit: int) -> None:
+        self._reader, self._limit = reader, limit
         self.raw = b""
 
     async def readline(self) -> bytes:
@@ -86,16 +86,19 @@ class _Tap:
         return self.raw
 
     async def readexactly(self, size: int) -> bytes:
-        if len(self.raw) + size > MAX_EVENT_BYTES:
-            raise TooLargeError(f"An event is over the limit of {MAX_EVENT_BYTES >> 20} MiB.")
+        if len(self.raw) + size > self._limit:
+            limit = f"{self._limit >> 20} MiB" if self._limit >> 20 else f"{self._limit >> 10} KiB"
+            raise TooLargeError(f"An event is over the limit of {limit}.")
         data = await self._reader.readexactly(size)
         self.raw += data
         return data
 
 
-async def read_event(reader: asyncio.StreamReader) -> tuple[Event, bytes] | None:
+async def read_event(
+    reader: asyncio.StreamReader, limit: int = MAX_EVENT_BYTES
+) -> tuple[Event, bytes] | None:
     """The next event with its exact bytes, or None once the peer has closed."""
-    tap = _Tap(reader)
+    tap = _Tap(reader, limit)
     try:
         event = await async_read_event(cast(asyncio.StreamReader, tap))
     except (AttributeError, EOFError, KeyError, RecursionError, TypeError):
@@ -107,6 +110,10 @@ async def read_event(reader: asyncio.StreamReader) -> tuple[Event, bytes] | None
     raise ProtocolError("The peer sent something that is not a Wyoming event.")
 
 
+async def send(event: Event, writer: asyncio.StreamWriter) -> None:
+    await async_write_event(event, writer)
+
+
 async def send_error(error: VoxveilError, writer: asyncio.StreamWriter) -> None:
     with suppress(OSError):
-        await asyncio.wait_for(async_write_event(Error(str(error), error.code).event(), writer), 1)
+        await asyncio.wait_for(send(Error(str(error), error.code).event(), writer), 1)
