@@ -19,13 +19,12 @@ if TYPE_CHECKING:
 
 MAX_VOICES = 64
 """Past this, the voice that has been silent longest is forgotten."""
-SAME = 0.5
+SAME = 0.55
 """The likeness at which two samples are taken for one voice."""
-_MERGE = 0.62
-_NOISE_SECONDS = 1.5  # an embedding of this much speech is half voice and half chance
+_MERGE = 0.65
+_NOISE_SECONDS = 1.3  # an embedding of this much speech is half voice and half chance
 _MEMORY_SECONDS = 30
 _NEW_VOICE_SECONDS = 1.0
-_CONTINUITY = 0.05  # a word or two is most likely from whoever spoke last
 _OTHER_CHANNEL_PENALTY = 0.15
 _SURE_COSINE, _SURE_LIKENESS, _SURE_LEAD = 0.3, 0.6, 0.05
 
@@ -109,8 +108,6 @@ class Voices:
             return Match(None)
         directions = np.array([self._directions[voice] for voice in voices])
         cosines = self._scale * directions @ self._direction(sample)
-        if sample.seconds < _NEW_VOICE_SECONDS:
-            cosines[-1] += _CONTINUITY
         likeness = cosines / [sample.reliability * voice.sample.reliability for voice in voices]
         likeness -= [_OTHER_CHANNEL_PENALTY * _apart(voice.channel, channel) for voice in voices]
         best, *others = np.argsort(-likeness)
