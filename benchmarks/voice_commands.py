@@ -1,12 +1,15 @@
 """How well `voxveil wyoming` names the speakers of short commands, in households of five.
 
 Run `python -m benchmarks.voice_commands [FOLDER]`, with files named SPEAKER-SESSION-NUMBER.
+Without a folder, a second table is for households with two children, and counts only children.
 """
 
+import csv
 import os
 import sys
 import tempfile
 from collections import Counter
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -16,65 +19,93 @@ from benchmarks.harness import MODELS, SPEECH
 from support.signals import RATE, noise, reverberant, with_noise
 from voxveil import Client
 from voxveil.audio.speech import Speech, read_speech
-from voxveil.errors import UnusableAudioError
+from voxveil.device.gallery import Gallery
+from voxveil.device.gallery.decision import SHORTEST_SECONDS
+from voxveil.errors import DuplicateVoiceError, UnusableAudioError
 from voxveil.lab.corpus import session_of
 from voxveil.lab.inputs.sessions import largest_and_rest
-from voxveil.wyoming.command import MIN_SPEECH_SECONDS
-from voxveil.wyoming.household import Household
 
 HOUSEHOLD, PEOPLE, COMMANDS = 5, 40, 5
+ENROLLMENT_SECONDS = 12
+OLDEST_CHILD = 12
 ROOMS = {"As recorded": None, "0.3 s echo, 15 dB SNR": (0.3, 15), "0.6 s echo, 5 dB SNR": (0.6, 5)}
+_HEADER = """| Room | Enrolled | Command | Named rightly | Named wrongly | Strangers given a name |
+|---|---|---|---|---|---|"""
 _seeds = count()
 
 
 def heard(path: Path, seconds: int, room: tuple[float, float] | None) -> Speech | None:
-    samples = np.pad(read_speech(path).samples[: seconds * RATE], (RATE // 4, RATE // 2))
+    said = read_speech(path, min_seconds=0).samples[: seconds * RATE]
+    samples = np.pad(said, (RATE // 4, RATE // 2))
     if room:
         echoing = reverberant(samples, room[0])[: len(samples)]
         samples = with_noise(echoing, noise(4, 1, next(_seeds)), room[1])
     try:
-        return read_speech((samples, RATE), min_seconds=MIN_SPEECH_SECONDS)
+        return read_speech((samples, RATE), min_seconds=SHORTEST_SECONDS)
     except UnusableAudioError:
         return None
 
 
 def enrollment_and_commands(speaker: Path) -> tuple[list[Path], list[Path]]:
     """The largest session, to enrol from, and recordings from the others."""
-    enrollment, others = largest_and_rest(sorted(speaker.iterdir()), lambda p: session_of(p.name))
-    return enrollment, others[:COMMANDS]
+    enrolment, others = largest_and_rest(sorted(speaker.iterdir()), lambda p: session_of(p.name))
+    return enrolment, others[:COMMANDS]
 
 
-def enroll(gallery, name: str, paths: list[Path], room) -> bool:
-    household = Household(gallery, name)
-    speeches = filter(None, (heard(path, 3, room) for path in paths))
-    return any(household.judge(speech).outcome == "enrolled" for speech in speeches)
+def enroll(gallery: Gallery, name: str, paths: list[Path], room) -> bool:
+    """As through a satellite: from commands of 3 s, until there is enough."""
+    speeches = []
+    for speech in filter(None, (heard(path, 3, room) for path in paths)):
+        speeches.append(speech)
+        if sum(each.seconds for each in speeches) >= ENROLLMENT_SECONDS:
+            with suppress(UnusableAudioError, DuplicateVoiceError):
+                gallery.add(name, speeches)
+                return True
+    return False
 
 
-def measure(client: Client, people: dict[str, tuple], label: str) -> None:
-    room, names, homes = ROOMS[label], list(people), {}
-    for at, name in enumerate(names):
-        gallery = client.gallery(f"{label} {at // HOUSEHOLD}")
+def measure(client: Client, people: dict[str, tuple], label: str, counted: set[str]) -> None:
+    """Each five in `people` are a household, and are guests in the next two."""
+    room, homes, table = ROOMS[label], {}, next(_seeds)
+    for at, name in enumerate(people):
+        gallery = client.gallery(f"{table} {at // HOUSEHOLD}")
         if enroll(gallery, name, people[name][0], room):
-            homes[name] = Household(gallery)
+            homes[name] = gallery
+    galleries = list({gallery.name: gallery for gallery in homes.values()}.values())
+    enrolled = [name for name in homes if name in counted]
     for seconds in (1, 2, 3):
         tally: Counter[str] = Counter()
-        for name, home in homes.items():
-            at = names.index(name)
-            beside = (at + HOUSEHOLD) % len(names)
-            next_door = at // HOUSEHOLD != beside // HOUSEHOLD and homes.get(names[beside])
+        for name in enrolled:
+            at = [gallery.name for gallery in galleries].index(homes[name].name)
+            home, *next_door = (galleries[at:] + galleries[:at])[:3]
             for speech in (heard(path, seconds, room) for path in people[name][1]):
-                speaker = speech and home.judge(speech).speaker
+                speaker = speech and home.identify(speech).speaker
                 tally["right" if speaker == name else "wrong" if speaker else "none"] += 1
-                if next_door:
-                    tally["visits"] += 1
-                    tally["named"] += bool(speech and next_door.judge(speech).speaker)
+                tally["visits"] += len(next_door)
+                tally["named"] += sum(
+                    bool(speech and other.identify(speech)) for other in next_door
+                )
         total = tally["right"] + tally["wrong"] + tally["none"]
         print(
-            f"| {label} | {len(homes)} of {len(names)} | {seconds} s "
+            f"| {label} | {len(enrolled)} of {len(counted)} | {seconds} s "
             f"| {tally['right'] / max(total, 1):.0%} | {tally['wrong']} of {total} "
             f"| {tally['named']} of {tally['visits']} |",
             flush=True,
         )
+
+
+def with_children(adults: dict[str, tuple]) -> tuple[dict[str, tuple], set[str]]:
+    """Households of two children and three adults. Each child was recorded in one sitting."""
+    with (SPEECH / "learners/speakers.tsv").open() as file:
+        rows = [row for row in csv.DictReader(file, delimiter="\t") if row["folder"] == "eval"]
+    children = [row["speaker"] for row in rows if int(row["age"]) <= OLDEST_CHILD]
+    people, grown = {}, iter(adults.items())
+    for pair in zip(children[::2], children[1::2], strict=False):
+        for child in pair:
+            files = sorted((SPEECH / "learners/eval" / child).iterdir())
+            people[child] = files[:-COMMANDS], files[-COMMANDS:]
+        people |= dict(next(grown) for _ in range(HOUSEHOLD - 2))
+    return people, set(children) & people.keys()
 
 
 def main() -> None:
@@ -82,14 +113,15 @@ def main() -> None:
     sessions = {
         speaker.name: enrollment_and_commands(speaker) for speaker in sorted(folder.iterdir())
     }
-    people = dict([pair for pair in sessions.items() if pair[1][1]][:PEOPLE])
-    print("| Room | Enrolled | Command | Named rightly | Named wrongly | Strangers given a name |")
-    print("|---|---|---|---|---|---|")
+    adults = dict([pair for pair in sessions.items() if pair[1][1]][:PEOPLE])
+    tables = [(adults, set(adults)), *([] if sys.argv[1:] else [with_children(adults)])]
     with tempfile.TemporaryDirectory() as home:
         os.environ.setdefault("VOXVEIL_MODELS", str(MODELS))
         with Client(home=f"{home}/data", keys=f"{home}/keys") as client:
-            for label in ROOMS:
-                measure(client, people, label)
+            for people, counted in tables:
+                print(_HEADER)
+                for label in ROOMS:
+                    measure(client, people, label, counted)
 
 
 if __name__ == "__main__":

@@ -35,11 +35,10 @@ CHANNELS = {"wideband": SAMPLE_RATE, "8 kHz": 8000}
 
 def rows() -> Iterator[Row]:
     people = {p.name: enrollment_and_commands(p) for p in sorted((SPEECH / "eval").iterdir())}
-    with tempfile.TemporaryDirectory() as folder:
-        with Client(home=f"{folder}/home", keys=f"{folder}/keys") as client:
-            for label, rate in CHANNELS.items():
-                yield from accuracy(client, people, label, rate)
-            yield from costs(client, people, Path(folder))
+    with tempfile.TemporaryDirectory() as at, Client(home=f"{at}/h", keys=f"{at}/k") as client:
+        for label, rate in CHANNELS.items():
+            yield from accuracy(client, people, label, rate)
+        yield from costs(client, people, Path(at))
 
 
 def carried(samples: np.ndarray, rate: int) -> np.ndarray:
@@ -91,7 +90,9 @@ def promptness(talk: Conversation, members: list[str], turns, times, speakers) -
         ends = (turn.end for turn, at in zip(turns, times, strict=False) if at <= end + 1)
         counts.update(turns=1, reported=any(abs(found - end) <= 0.6 for found in ends))
         if name in members:
-            early = speakers[round(start * FRAMES_PER_SECOND) : round((start + 1.5) * FRAMES_PER_SECOND)]
+            early = speakers[
+                round(start * FRAMES_PER_SECOND) : round((start + 1.5) * FRAMES_PER_SECOND)
+            ]
             counts.update(members=1, named=name in early)
     step = 1 / FRAMES_PER_SECOND
     shown = [Turn(at * step, (at + 1) * step, name) for at, name in enumerate(speakers) if name]

@@ -19,7 +19,7 @@ MAX_SEGMENT = 20 * HOPS_PER_SECOND
 _CHANGE, _RIVAL_LEAD = 0.45, 0.05
 _HISTORY_SECONDS, _PROBE_SECONDS = 10, 4
 _WEAK_EDGE, _EDGE_DOUBT = 0.8, 20
-_HINDSIGHT, _MINOR_SECONDS, _ROUNDS = 0.35, 3, 2
+_HINDSIGHT, _SURE_IN_HINDSIGHT, _MINOR_SECONDS, _ROUNDS = 0.35, 0.75, 3, 2
 
 
 @dataclass(eq=False)
@@ -140,7 +140,9 @@ def reconsider(voices: Voices, segments: Sequence[Segment]) -> None:
         voices.refit({v: s for v, s in known.items() if s.seconds >= _MINOR_SECONDS})
         for segment in segments:
             match = voices.closest(segment.sample, segment.channel).at_least(_HINDSIGHT)
-            segment.match = match if match.voice else Match(segment.voice)
+            # Each segment is now part of its voice, which flatters it.
+            sure = match.sure and match.likeness >= _SURE_IN_HINDSIGHT
+            segment.match = Match(match.voice or segment.voice, match.likeness, sure)
 
 
 def _pooled(windows: Sequence[Sample], seconds: float) -> Sample:

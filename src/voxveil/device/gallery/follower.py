@@ -95,7 +95,8 @@ class Follower:
         """The name and the guest's number of whoever began last, of those who are speaking."""
         speaking = []
         for side, cutter in sides.cutters.items():
-            known = [asked for asked in self._asked.get(side, ()) if self._knows(asked)]
+            recent = self._asked.get(side, deque())
+            known = [a for a in recent if a.segment is recent[-1].segment and self._knows(a)]
             if known:
                 segment = known[-1].segment
                 goes_on = segment is self._diarizers[side].segment

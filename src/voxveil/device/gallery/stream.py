@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Self
@@ -160,10 +160,12 @@ class Stream:
         self._follower = self._follower or Follower(self._roster(), self._searches)
         return self._follower
 
-    def _settle(self, events: Iterable[Event], deadline: float | None) -> list[Turn]:
+    def _settle(self, events: list[Event], deadline: float | None) -> list[Turn]:
         if not self._follows:
             if any(isinstance(event, Pause) for _, event in events):
                 self._answer_early()
+            return []
+        if not (events or self._follower):
             return []
         follower = self._following()
         for side, event in events:
