@@ -1,5 +1,6 @@
 """The changes that users can make. Each is a service, and a page of the options flow."""
 
+import asyncio
 import unicodedata
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -53,11 +54,16 @@ async def _listen(household: Household, name: str, satellite: str, **how: bool) 
     if not household.hass.states.get(satellite):
         raise ServiceValidationError(f"There is no {satellite}.")
     status = await household.ask("enroll", name=name, satellite=satellite, **how)
-    if household.guide:
-        household.guide.cancel()
+    await _dismiss_guide(household)
     household.guide = household.config_entry.async_create_background_task(
         household.hass, Guide(household, status["enrollment"]).run(), "voxveil enrolment"
     )
+
+
+async def _dismiss_guide(household: Household) -> None:
+    if household.guide:
+        household.guide.cancel()
+        await asyncio.wait([household.guide])
 
 
 async def _rename(household: Household, name: str, new_name: str) -> None:
@@ -79,8 +85,7 @@ async def _link(household: Household, name: str, person: str | None = None) -> N
 
 
 async def cancel_enrollment(household: Household) -> None:
-    if household.guide:
-        household.guide.cancel()
+    await _dismiss_guide(household)
     await household.ask("cancel")
 
 
