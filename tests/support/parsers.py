@@ -24,6 +24,8 @@ from voxveil.api.operation import decode_request, encode
 from voxveil.audio.speech import read_speech
 from voxveil.device.credentials import Credential, Wallet
 from voxveil.device.gallery import embeddings as gallery_embeddings
+from voxveil.device.gallery.transcript import Transcript
+from voxveil.device.gallery.turns import Turn
 from voxveil.device.storage import MemoryStorage
 from voxveil.lab.inputs import embeddings as lab_embeddings
 from voxveil.lab.inputs.groups import read_groups
@@ -300,10 +302,19 @@ def control_requests(folder):
     )
 
 
+def transcripts(folder):
+    goods = [
+        b"1\n00:00:00,000 --> 00:00:02,000\nHello\n",
+        b"WEBVTT\n\n00:00.000 --> 00:02.000\nHello\n",
+        b'{"segments": [{"start": 0, "end": 2, "text": "Hello"}]}',
+    ]
+    return goods, lambda data: Transcript(data).named([Turn(0, 2, "a")])
+
+
 TARGETS = {
     target.__name__: target
     for target in (
         login_messages, research_messages, api_requests, credentials, gallery_blocks, model_files,
-        embedding_files, lists, control_requests,
+        embedding_files, lists, control_requests, transcripts,
     )
 }  # fmt: skip
