@@ -1,6 +1,10 @@
+import os
+from functools import partial
+
 import pytest
 
 from support.browser import FakeMicrophone, chromium, static_site, wait_for_origin
+from support.firefox import firefox
 from support.prompts import prompt_models  # noqa: F401
 from support.servers import ServerProcess
 from support.visitors import Visitor
@@ -13,15 +17,19 @@ def microphone(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def browser(microphone):
-    with chromium(microphone) as browser:
-        yield browser
+def new_context(microphone):
+    if os.environ.get("VOXVEIL_TEST_BROWSER") == "firefox":
+        with firefox(microphone) as new_context:
+            yield new_context
+    else:
+        with chromium(microphone) as browser:
+            yield partial(browser.new_context, permissions=["microphone"])
 
 
 @pytest.fixture
-def context(browser):
+def context(new_context):
     """A new profile that may use the microphone."""
-    with browser.new_context(permissions=["microphone"]) as context:
+    with new_context() as context:
         context.set_default_timeout(60_000)
         yield context
 

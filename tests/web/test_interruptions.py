@@ -111,14 +111,14 @@ def test_success_waits_for_the_sites_answer(visitor, microphone):
     assert cut == refused != accepted == last_event(page)["token"]
 
 
-def test_a_lock_counts_down(visitor, microphone):
+def test_a_lock_is_announced_at_once_and_counts_down(visitor, microphone):
     page = visitor.open()
     visitor.enrol_from_python(page)
     visitor.client.enroll("sample", ENROLMENT[:2])
     for _ in range(4):
         assert visitor.client.verify("sample", STRANGER).outcome == "rejected"
     microphone.plays(STRANGER)
-    assert "did not match" in attempt(page)
+    assert attempt(page) == "The voice did not match. Too many failed attempts."
     assert attempt(visitor.open(page=page)) == "Too many failed attempts."
     timer = page.get_by_role("timer")
     seconds = int(re.fullmatch(r"Try again in (\d+) seconds.", timer.inner_text())[1])

@@ -58,7 +58,7 @@ def test_wrong_attributes_are_named_before_any_download(visitor, site, server, f
 @pytest.mark.parametrize(
     ("policy", "cause"),
     [
-        (None, "voxveil keys origins"),
+        (None, "does not accept the origin http://localhost"),
         ("default-src 'self' 'wasm-unsafe-eval'", "connect-src"),
         ("script-src 'self'", "wasm-unsafe-eval"),
         ("worker-src 'none'", "worker-src"),

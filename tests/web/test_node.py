@@ -11,6 +11,7 @@ import pytest
 from support.browser import WEB, require_node
 from support.signals import DEMO, HARD_CONDITIONS, NOT_SPEECH, decoded
 from voxveil.audio.detector import GRAPH
+from voxveil.audio.endpoint import Endpointer
 from voxveil.audio.speech import read_speech
 from voxveil.errors import UnusableAudioError
 
@@ -64,6 +65,26 @@ def test_the_speech_detector_agrees_with_pythons(node, tmp_path):
         else:
             assert result == pytest.approx(speech.seconds), name
             assert np.fromfile(path, np.float32) == pytest.approx(speech.samples, abs=1e-4), name
+
+
+def test_a_recording_ends_where_pythons_does(node, tmp_path):
+    voice, block = decoded(DEMO / "owner-1.ogg"), 6400
+    recordings = {
+        "enough": np.pad(np.tile(voice, 2), (3 * block, 0)),
+        "a pause": voice[:44000],
+        "too little": voice[:16000],
+    }
+    ends = []
+    for name, samples in recordings.items():
+        padded, endpointer = np.pad(np.float32(samples), (0, 50 * block)), Endpointer(4, 1.5)
+        padded.tofile(tmp_path / name)
+        starts = range(0, len(padded), block)
+        ends.append(
+            1 + next(at for at in starts if endpointer.add(padded[at : at + block])) // block
+        )
+    assert len(set(ends)) == len(ends)
+    printed = node("endpoint.js", GRAPH, str(block), *(tmp_path / name for name in recordings))
+    assert [int(line) for line in printed.split()] == ends
 
 
 def test_npm_packs_a_typed_package_that_loads_without_a_page(tmp_path):

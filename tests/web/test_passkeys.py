@@ -1,7 +1,15 @@
 """Enrolling once, with Chromium's virtual authenticator."""
 
+import os
+
+import pytest
+
 from support.browser import attempt, last_event, virtual_authenticator
 from support.visitors import ENROLMENT, LOGIN, READ_CREDENTIALS, STRANGER
+
+pytestmark = pytest.mark.skipif(
+    os.environ.get("VOXVEIL_TEST_BROWSER") == "firefox", reason="The authenticator is Chromium's."
+)
 
 
 def enrol_with_passkey(page, microphone):

@@ -1,7 +1,6 @@
 /** From the microphone to an embedding. Samples queue at their port until the networks load. */
 
-import { SAMPLE_RATE } from "../audio/resampler.js";
-import { SpeechCollector } from "../audio/speech.js";
+import { Endpointer, longestRecording } from "../audio/endpoint.js";
 import type { Job, Microphone, Status } from "../messages.js";
 import { Listener, MAX_SECONDS } from "../prompt/listener.js";
 import { blocks } from "./blocks.js";
@@ -9,33 +8,24 @@ import { Draft } from "./draft.js";
 import type { Loading } from "./loading.js";
 import type { Page } from "./page.js";
 
-// The rules for when to stop are those of `Microphone.listen` in voxveil/audio/microphone.py.
-const PAUSE_SECONDS = 1.2;
-const PATIENCE_SECONDS = 10;
 // How much longer than its limit a recording runs while nothing can listen to it yet.
 const SPARE_SECONDS = 2;
 
 /** Listens until there is enough speech. `meanwhile` runs as the visitor begins to speak. */
 export async function hearSpeech(job: Job, page: Page, loading: Loading, meanwhile?: () => void) {
   const { action, seconds, leastSeconds } = job;
-  const limit = 2 * seconds + PATIENCE_SECONDS;
   const microphone = await record(page, { step: "listening", secondsNeeded: seconds });
   meanwhile?.();
   const draft = new Draft(job);
   if (action === "verify") loading.model.then((model) => (draft.model = model), page.fail);
-  const detector = await loading.waitFor(loading.detector, limit + SPARE_SECONDS);
-  const collector = new SpeechCollector(detector);
-  let [elapsed, most, lastWord] = [0, 0, 0];
-
+  const limit = longestRecording(seconds) + SPARE_SECONDS;
+  const detector = await loading.waitFor(loading.detector, limit);
+  const endpointer = new Endpointer(detector, seconds, leastSeconds);
+  const { collector } = endpointer;
   for await (const block of blocks(microphone, page.signal)) {
-    elapsed += block.length / SAMPLE_RATE;
-    await collector.add(block);
-    const spoken = collector.seconds;
-    const paused = leastSeconds <= spoken && spoken <= most && elapsed - lastWord >= PAUSE_SECONDS;
-    if (spoken >= seconds || paused || elapsed >= limit) break;
-    if (spoken > most) [most, lastWord] = [spoken, elapsed];
+    if (await endpointer.add(block)) break;
     if (page.step === "listening") {
-      page.report({ step: "listening", secondsNeeded: seconds - spoken });
+      page.report({ step: "listening", secondsNeeded: seconds - collector.seconds });
     }
     await draft.refresh(collector);
   }

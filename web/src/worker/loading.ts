@@ -57,7 +57,7 @@ export class Loading {
       if (this.#shown) page.report({ step: "downloading", fraction });
     });
     const contents = (file: PinnedFile) => downloads[missing.indexOf(file)]!;
-    const open = (file: PinnedFile) => inTurn(() => session(file, contents(file)));
+    const open = (file: PinnedFile) => inTurn(() => session(file, contents(file), page));
 
     this.detector = inTurn(async () => {
       await dropAllBut(filesOf(manifest));
@@ -93,12 +93,13 @@ async function start(runtime: Bytes, graph: Promise<Bytes>): Promise<Detector> {
   return detectorFrom(await graph);
 }
 
-async function session({ sha256 }: PinnedFile, graph: Promise<Bytes>): Promise<InferenceSession> {
+async function session({ sha256 }: PinnedFile, graph: Promise<Bytes>, page: Page) {
   if (!sessions.has(sha256)) {
     const opened = await InferenceSession.create(await graph);
     sessions.set(sha256, opened);
     // A browser optimises WebAssembly only after running it, so a first run is slow.
-    if (opened.inputNames.includes("samples")) {
+    const awaited = page.step === "computing" || page.step === "downloading";
+    if (!awaited && opened.inputNames.includes("samples")) {
       await opened.run({ samples: new Tensor(new Float32Array(WARM_UP_SECONDS * SAMPLE_RATE)) });
     }
   }
