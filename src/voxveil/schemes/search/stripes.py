@@ -16,9 +16,9 @@ from voxveil.schemes.search.ring import DEGREE, RESIDUE_BYTES
 
 _BOUNDS = struct.Struct("<HH")
 _STEP = DEGREE // 32
-# Two stripes are in flight at a time. The first is narrow, so that the reply starts early, and
-# half the second, so that from then on one goes up while the other comes down.
-_EDGES = tuple(accumulate((_STEP * steps for steps in (1, 2, 3, 4, 5, 5, 6, 6)), initial=0))
+# Two stripes are in flight at a time. The first is narrow, so that the reply starts early, and its
+# lead over the second lasts: from then on, one goes up while the other comes down.
+_EDGES = tuple(accumulate((_STEP * steps for steps in (1, 3, 4, 5, 5, 5, 5, 4)), initial=0))
 # Overlap saves at most the query's own time, which for a smaller one is not worth more requests.
 _WHOLE_BYTES = 1_000_000
 
