@@ -94,7 +94,7 @@ def test_tests_are_never_enrolled_and_come_from_the_right_sessions(voices, tmp_p
 
 
 def test_too_few_speakers_are_refused():
-    with pytest.raises(InvalidInputError, match=r"needs 12 speakers .* found 1"):
+    with pytest.raises(InvalidInputError, match=r"needs 12 speakers .* found 1.* 30 speakers"):
         train_fmpm({"a": [Path("1"), Path("2")], "b": [Path("3")]}, Settings(), Recipe())
 
 

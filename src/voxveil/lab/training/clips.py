@@ -14,6 +14,7 @@ from voxveil.audio.decode import SAMPLE_RATE, blocks
 from voxveil.audio.speech import Speech, SpeechCollector
 from voxveil.errors import InvalidInputError, UnusableAudioError
 from voxveil.lab.training.augment import Channel, at_speed, training_channel
+from voxveil.lab.training.settings import ENOUGH_SPEAKERS
 
 Speakers = Mapping[str, Sequence[Path]]
 
@@ -90,7 +91,7 @@ def _check_enough(voices: list[Voice], min_minutes: float, unusable: Mapping[Pat
     message = (
         f"Training needs {MIN_SPEAKERS} speakers who each have two recordings or 10 s of speech, "
         f"and {min_minutes:g} minutes of speech in all. "
-        f"Found {repeated} such speakers and {int(minutes * 10) / 10} minutes."
+        f"Found {repeated} such speakers and {int(minutes * 10) / 10} minutes. {ENOUGH_SPEAKERS}"
     )
     if unusable:
         path, reason = next(iter(unusable.items()))

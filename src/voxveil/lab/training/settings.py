@@ -10,6 +10,7 @@ from voxveil.errors import InvalidInputError
 from voxveil.lab.metrics import check_rate
 from voxveil.modelfile import Arrays, ModelFile, weights_label
 
+ENOUGH_SPEAKERS = "At the default --far, expect to need 30 speakers or more."
 _MAX_NAME, _MAX_NOTES = 128, 4000
 _MOST_FALSE_REJECTS = 0.9
 
@@ -64,7 +65,8 @@ class Trained:
                 f"{measures['frr']:.0%} of the owners' attempts among the "
                 f"{measures['held_out_speakers']:.0f} speakers left out of training. "
                 "Train on more speakers, with one person in each subfolder, "
-                f"or allow more false accepts than --far {measures['target_far']:g}."
+                "or allow more false accepts than "
+                f"--far {measures['target_far']:g}. {ENOUGH_SPEAKERS}"
             )
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from voxveil.errors import InvalidInputError
+from voxveil.lab.training.settings import ENOUGH_SPEAKERS
 from voxveil.research.fmpm_caes.classifiers import FRONT_END
 from voxveil.research.fmpm_caes.features.fused import Fused
 from voxveil.research.fmpm_caes.training.recordings import Recordings, TrialSet
@@ -34,7 +35,7 @@ class SpeakerSplit:
         if len(testable) < MIN_SPEAKERS:
             raise InvalidInputError(
                 f"The search needs {MIN_SPEAKERS} speakers with two recordings or more, "
-                f"and found {len(testable)}."
+                f"and found {len(testable)}. {ENOUGH_SPEAKERS}"
             )
         validation = testable[: min(len(testable) // 3, limits.validation_speakers)]
         rest = testable[len(validation) :]
