@@ -54,6 +54,11 @@ class Statistics:
             offsets.append((whitened.ravel() / len(frames)).astype(np.float32))
         return cls(np.array(shares), np.array(offsets))
 
+    def averaged(self, ubm: Gmm, speakers: Integers) -> Statistics:
+        """The averages of small groups of like recordings, each by a different speaker."""
+        groups = _like_recordings(unit(self.moves(ubm, _ENROLLMENT_FRAMES)), speakers)
+        return Statistics(self.shares[groups].mean(axis=1), self.offsets[groups].mean(axis=1))
+
     def moves(self, ubm: Gmm, frames: int) -> Floats:
         """How MAP moves the means after so many frames: whitened, times the root of the weight."""
         gains = ubm.weights / (self.shares + RELEVANCE / frames)
@@ -77,11 +82,7 @@ class Cohort:
 
     @classmethod
     def fit(cls, ubm: Gmm, recordings: Statistics, speakers: Integers) -> Cohort:
-        groups = _like_recordings(unit(recordings.moves(ubm, _ENROLLMENT_FRAMES)), speakers)
-        shares, offsets = (
-            each[groups].mean(axis=1) for each in (recordings.shares, recordings.offsets)
-        )
-        return cls(ubm, Statistics(shares, offsets), _nuisance(recordings.offsets, speakers))
+        return cls(ubm, recordings.averaged(ubm, speakers), _nuisance(recordings.offsets, speakers))
 
     def enroll(self, frames: Floats) -> tuple[Gmm, float]:
         """The speaker's mixture, and what to deduct from its scores."""

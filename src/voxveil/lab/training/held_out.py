@@ -30,7 +30,7 @@ LOWEST_LIKELIHOOD_RATIO = 0.05
 # All were chosen on background speakers, with channels that the thresholds had not met.
 _FREE_MISMATCH = 1.2  # times the median
 _CLEAR_EXCESS, _SLOPE_MARGIN = 0.4, 2
-_LEAST_SLOPE, _UNMEASURED_SLOPE = 2, 8  # in deviations of the impostors' scores
+_LEAST_SLOPE, _LEVELLED_SLOPE, _UNMEASURED_SLOPE = 2, 4, 8  # in deviations of the impostors' scores
 
 Score = Callable[[Floats, Floats], float]
 Measures = dict[str, float]
@@ -98,18 +98,30 @@ class HeldOutTrials:
         return self._measured(scores, min(threshold, highest), far)
 
     def calibrated_penalty(
-        self, score: Score, penalty: ChannelPenalty, far: float, lowest: float
+        self,
+        score: Score,
+        penalty: ChannelPenalty,
+        far: float,
+        lowest: float,
+        *,
+        levelled: bool = False,
     ) -> tuple[ChannelPenalty, float, Measures]:
-        """The same, with a penalty sized to take back what the channels give to impostors."""
+        """The same, with a penalty sized to take back what the channels give to impostors.
+
+        A network's scores that a cohort has `levelled` stand out just where the cohort lacks the
+        channel. The penalty must then be steeper, and the threshold is set after it.
+        """
         scores = np.array([condition.scores(score) for condition in self.conditions])
         mismatches = np.array([condition.mismatches for condition in self.conditions])
         allowance = _FREE_MISMATCH * max(float(np.median(mismatches[0])), 1e-3)
         penalty = replace(penalty, allowance=allowance)
-        slope = self._slope(scores, np.vectorize(penalty.excess)(mismatches))
+        least = _LEVELLED_SLOPE if levelled else _LEAST_SLOPE
+        slope = self._slope(scores, np.vectorize(penalty.excess)(mismatches), least)
         penalty = replace(penalty, slope=slope)
         lowered = scores - np.vectorize(penalty.deduction)(mismatches)[..., None]
-        # Plain scores set the first, so that it holds for the enrolments that lose nothing.
-        threshold = max(self._as_recorded(scores, far), self._shared(lowered, far), lowest)
+        # Plain scores make it hold for the enrolments that lose nothing.
+        recorded = self._as_recorded(lowered if levelled else scores, far)
+        threshold = max(recorded, self._shared(lowered, far), lowest)
         return penalty, *self._measured(lowered, threshold, far)
 
     def calibrated_plda(self, plda: Plda, far: float) -> tuple[Plda, Measures]:
@@ -134,14 +146,14 @@ class HeldOutTrials:
             best = max(best, float(np.max(unit(means) @ template)))
         return best
 
-    def _slope(self, scores: Floats, excesses: Floats) -> float:
+    def _slope(self, scores: Floats, excesses: Floats, least: float) -> float:
         """How fast an enrolment's impostors gain as its excess grows, with a margin."""
         recorded, clear = scores[0, ~self.is_target], excesses > _CLEAR_EXCESS
         if not clear.any():
             return _UNMEASURED_SLOPE * float(recorded.std())
         gains = scores.mean(axis=2, where=~self.is_target) - recorded.mean()
         usual = float(np.median(gains[clear] / excesses[clear]))
-        return max(_SLOPE_MARGIN * usual, _LEAST_SLOPE * float(recorded.std()))
+        return max(_SLOPE_MARGIN * usual, least * float(recorded.std()))
 
     def _as_recorded(self, scores: Floats, far: float) -> float:
         return safe_threshold(scores[0, ~self.is_target], far, speakers=self.speakers)

@@ -12,6 +12,7 @@ from voxveil.errors import ModelError, UnusableAudioError
 from voxveil.models.channel_penalty import ChannelPenalty
 from voxveil.models.parameters import read_parameters
 from voxveil.research.fmpm_caes.classifiers import COLUMNS, MIN_FRAMES, WINDOWS, read_classifier
+from voxveil.research.fmpm_caes.cohort import NetworkCohort
 from voxveil.research.fmpm_caes.features.fused import Fused
 
 if TYPE_CHECKING:
@@ -69,6 +70,7 @@ class FmpmModel:
         self.classifier = read_classifier(file)
         self.selection = Selection.read(file)
         self._penalty = ChannelPenalty.read(file.arrays, file.card.dimension)
+        self._cohort = NetworkCohort.read(file.arrays, file.card.dimension)
 
     def probe(self, speech: Speech) -> Floats:
         frames = self.selection.frames(Fused.of(speech.samples))
@@ -79,7 +81,10 @@ class FmpmModel:
     def template(self, probes: Sequence[Floats]) -> Floats:
         frames = np.concatenate(probes, dtype=np.float32)
         deduction = self._penalty.of(frames) if self._penalty else 0
-        return np.append(self.classifier.enroll([frames]), np.float32(deduction))
+        template = self.classifier.enroll([frames])
+        if self._cohort:
+            deduction += self._cohort.deduction(self.classifier, template)
+        return np.append(template, np.float32(deduction))
 
     def score(self, template: Floats, probe: Floats) -> float:
         return float(self.classifier.scores(template[:-1], [probe]).item() - template[-1].item())

@@ -21,6 +21,7 @@ from voxveil.research.fmpm_caes.caes.link import (
     WrappedLink,
 )
 from voxveil.research.fmpm_caes.classifiers import MIN_FRAMES, Classifier, read_classifier
+from voxveil.research.fmpm_caes.cohort import NetworkCohort
 from voxveil.schemes.contract import Shares
 
 if TYPE_CHECKING:
@@ -96,10 +97,13 @@ class Caes:
     def admit(self, model: ModelFile, server_share: bytes) -> bytes:
         key, message = _key_and_rest(server_share)
         frames = _enough(self._link(model, key, MAX_ENROLLMENT_FRAMES).open(message, _ENROLLMENT))
-        template = read_classifier(model).enroll([frames])
+        classifier = read_classifier(model)
+        template, deductions = classifier.enroll([frames]), []
         if penalty := ChannelPenalty.read(model.arrays, model.card.dimension):
-            template = np.append(template, penalty.of(frames))
-        return pack(VERSION, key, template.astype("<f4").tobytes())
+            deductions.append(penalty.of(frames))
+        if cohort := NetworkCohort.read(model.arrays, model.card.dimension):
+            deductions.append(cohort.deduction(classifier, template))
+        return pack(VERSION, key, np.append(template, deductions).astype("<f4").tobytes())
 
     def prover(self, model: SpeakerModel, device_share: bytes) -> Sender:
         key, _ = _key_and_rest(device_share)
@@ -109,7 +113,8 @@ class Caes:
         key, stored = _key_and_rest(secret)
         classifier = read_classifier(model)
         size = classifier.template_size
-        if len(stored) != 4 * (size + ChannelPenalty.is_in(model.arrays)):
+        deductions = ChannelPenalty.is_in(model.arrays) + NetworkCohort.is_in(model.arrays)
+        if len(stored) != 4 * (size + deductions):
             raise ProtocolError("The stored classifier does not fit the model.")
         template, deduction = np.split(np.frombuffer(stored, "<f4"), [size])
         return Receiver(

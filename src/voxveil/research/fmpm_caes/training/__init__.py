@@ -19,7 +19,8 @@ from voxveil.lab.training.held_out import (
 )
 from voxveil.lab.training.settings import Settings, Trained
 from voxveil.models.channel_penalty import ChannelPenalty
-from voxveil.research.fmpm_caes.classifiers import FRONT_END
+from voxveil.research.fmpm_caes.classifiers import FRONT_END, DnnClassifier
+from voxveil.research.fmpm_caes.cohort import NetworkCohort
 from voxveil.research.fmpm_caes.dnn import Loss
 from voxveil.research.fmpm_caes.model import FmpmModel
 from voxveil.research.fmpm_caes.optimisers import OPTIMISERS, Budget
@@ -79,7 +80,8 @@ def train_fmpm(
         search = Search(Fitter(split), results, recipe.optimiser, recipe.budget, seed, progress)
         found = search.find(recipe.classifier, recipe.loss)
     # The search is over, so its speakers can swell the background, which a small corpus needs.
-    usual = list(chain(*split.background, *split.validation.enrollments))
+    people = [*split.background, *split.validation.enrollments]
+    usual = list(chain(*people))
     # Strangers who are heard on many channels teach a classifier that a channel is no voice.
     rng = np.random.default_rng(seed)
     elsewhere = recordings.through_channels(usual, min(2 * len(usual), _SIMULATED), rng)
@@ -87,13 +89,20 @@ def train_fmpm(
     selection, classifier = fitter.train(found.design, seed, found.weights)
     arrays = {**selection.arrays(), **classifier.arrays(), **marks}
     columns = len(selection.columns)
+    if isinstance(classifier, DnnClassifier):
+        heard = [selection.frames(each) for each in usual + elsewhere]
+        # The simulated copies go round the usual recordings in turn.
+        voices = np.array([at for at, own in enumerate(people) for _ in own])
+        voices = np.append(voices, np.resize(voices, len(elsewhere)))
+        arrays |= NetworkCohort.fit(classifier.background, heard, voices).arrays()
 
     model = FmpmModel(settings.model_file("fmpm", FRONT_END, columns, arrays))
     penalty = ChannelPenalty.fit([selection.frames(each)[:_USUAL_FRAMES] for each in usual])
     channels = unseen_channels(_CHANNELS, rng)
     trials = HeldOutTrials.collect(model, held_out, channels, rng, progress, penalty)
+    lowest, levelled = _LOWEST_THRESHOLD[recipe.classifier], NetworkCohort.is_in(arrays)
     penalty, threshold, measures = trials.calibrated_penalty(
-        model.score, penalty, settings.far, _LOWEST_THRESHOLD[recipe.classifier]
+        model.score, penalty, settings.far, lowest, levelled=levelled
     )
     arrays |= penalty.arrays()
     file = settings.model_file("fmpm", FRONT_END, columns, arrays, threshold, measures)
