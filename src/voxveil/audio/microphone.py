@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from voxveil._util.arrays import Floats
-from voxveil.audio.decode import SAMPLE_RATE, resampled
-from voxveil.audio.speech import MAX_SPEECH_SECONDS, MIN_SECONDS, Speech, SpeechCollector
+from voxveil.audio.decode import resampled
+from voxveil.audio.endpoint import Endpointer
+from voxveil.audio.speech import Speech
 from voxveil.errors import MicrophoneError
 
 BLOCKS_PER_SECOND = 10
-PAUSE_SECONDS = 1.2
-PATIENCE_SECONDS = 10
 STALL_SECONDS = 3
 
 # PortAudio keeps its open streams in a list that has no lock.
@@ -46,35 +45,24 @@ class Microphone:
                 self._report(block, None)
                 yield block
 
-    def listen(
-        self,
-        seconds: float,
-        *,
-        min_seconds: float | None = None,
-        meanwhile: Callable[[SpeechCollector], None] | None = None,
-    ) -> Speech:
+    def listen(self, seconds: float, *, min_seconds: float | None = None) -> Speech:
         """Record until there are `seconds` of speech, or `min_seconds` and then a pause.
 
-        `meanwhile` is called after each block but the last. If too little is said in twice the
-        time and ten seconds more, this raises UnusableAudioError.
+        If too little is said in twice the time and ten seconds more, this raises
+        UnusableAudioError.
         """
-        enough = seconds if min_seconds is None else min_seconds
-        collector = SpeechCollector(max(seconds, MAX_SPEECH_SECONDS))
-        elapsed = most = last_word = 0.0
+        heard = Endpointer(seconds, min_seconds)
+        self.feed(heard.add, lambda: heard.seconds_needed)
+        return heard.speech()
+
+    def feed(self, add: Callable[[Floats], bool], needed: Callable[[], float | None]) -> None:
+        """Record into `add` until it returns true. The meter shows the seconds still `needed`."""
         with closing(self._record()) as recording:
             for block in recording:
-                elapsed += len(block) / SAMPLE_RATE
-                collector.add(block)
-                spoken = collector.seconds
-                self._report(block, max(0, seconds - spoken))
-                paused = enough <= spoken <= most and elapsed - last_word >= PAUSE_SECONDS
-                if spoken >= seconds or paused or elapsed >= 2 * seconds + PATIENCE_SECONDS:
-                    break
-                if spoken > most:
-                    most, last_word = spoken, elapsed
-                if meanwhile:
-                    meanwhile(collector)
-        return collector.speech(min(enough, MIN_SECONDS))
+                enough = add(block)
+                self._report(block, needed())
+                if enough:
+                    return
 
     def _report(self, block: Floats, seconds_needed: float | None) -> None:
         if self._on_level:

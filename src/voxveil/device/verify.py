@@ -91,7 +91,6 @@ def _from_microphone(
 ) -> Verdict:
     from voxveil.audio.frames import FrameConverter
     from voxveil.device.login import Login, is_misreading
-    from voxveil.models.live import pour
 
     advice = ""
     for _ in range(READINGS):
@@ -107,7 +106,7 @@ def _from_microphone(
             if login.verdict is None:
                 if show_prompt and login.prompt:
                     show_prompt(login.prompt, advice)
-                pour(microphone, login.feed, lambda: login.seconds_needed)
+                microphone.feed(login.feed, lambda: login.seconds_needed)
             verdict = login.finish()
         expired = verdict.reason == PromptExpiredError.code
         if not (login.prompt and (expired or is_misreading(verdict.reason))):

@@ -5,8 +5,7 @@ speech so far is embedded at each pause, and just before there is enough. If the
 a pause, the result is ready. If it ends in mid-word, only a short tail is left to embed.
 """
 
-from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 
 import numpy as np
 
@@ -28,20 +27,8 @@ def listen_for_probe(
 ) -> Floats:
     """The probe of up to `seconds` of speech, ready almost as soon as the last sample arrives."""
     listener = ProbeListener(model, seconds)
-    pour(microphone, listener.add, lambda: listener.seconds_needed)
+    microphone.feed(listener.add, lambda: listener.seconds_needed)
     return listener.finish()
-
-
-def pour(
-    microphone: Microphone, add: Callable[[Floats], bool], needed: Callable[[], float | None]
-) -> None:
-    """Record into `add` until it returns true. The meter shows the seconds still `needed`."""
-    with closing(microphone._record()) as recording:
-        for block in recording:
-            enough = add(block)
-            microphone._report(block, needed())
-            if enough:
-                return
 
 
 class ProbeListener:
