@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from support.environment import SHARED, require
+from support.prompts import prompt_models  # noqa: F401
 from support.servers import Postgres, ServerProcess
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

@@ -9,7 +9,6 @@ import soundfile
 
 from support.environment import run_voxveil
 from support.microphones import playing
-from support.prompts import prompt_models  # noqa: F401
 from voxveil import Client, UnusableAudioError
 from voxveil.prompt.graph import find_encoder
 
@@ -112,7 +111,7 @@ def run_demo(tmp_path, **env):
     return result, run.stderr
 
 
-def test_the_demo(tmp_path, model_folder, prompt_models):  # noqa: F811
+def test_the_demo(tmp_path, model_folder, prompt_models):
     (models := tmp_path / "models").mkdir()
     (models / "campplus.onnx").symlink_to(model_folder / "campplus.onnx")
     (models / "moonshine.onnx").symlink_to(find_encoder())

@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from support.microphones import playing
-from support.prompts import prompt_models, spoken  # noqa: F401
+from support.prompts import spoken
 from voxveil import Client
 from voxveil.api.logins import FINISH_LOGIN
 from voxveil.cli.app import app

@@ -4,10 +4,9 @@ import json
 import shutil
 
 from support.environment import run_voxveil
-from support.prompts import prompt_models  # noqa: F401
 
 
-def test_evaluate_counts_readings_and_replays(speech_folder, model_folder, prompt_models, tmp_path):  # noqa: F811
+def test_evaluate_counts_readings_and_replays(speech_folder, model_folder, prompt_models, tmp_path):
     for speaker in sorted((speech_folder / "office/eval").iterdir())[:3]:
         shutil.copytree(speaker, tmp_path / "eval" / speaker.name)
     command = "evaluate", "--audio", tmp_path / "eval", "--prompt", "--json"

@@ -6,7 +6,6 @@ from importlib import import_module
 import voxveil
 from support.docs import blocks_of
 from support.environment import ROOT, run_voxveil
-from support.prompts import prompt_models  # noqa: F401
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
@@ -18,7 +17,7 @@ def rows(page, heading):
     return [line.strip("| ").split(" | ") for line in table.splitlines()[2:]]
 
 
-def test_the_readme_shows_what_the_demo_prints(model_folder, prompt_models):  # noqa: F811
+def test_the_readme_shows_what_the_demo_prints(model_folder, prompt_models):
     def fixed(text):
         return re.sub(r"read \d{9}", "read the digits", text)
 

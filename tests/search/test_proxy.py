@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from support.docs import blocks_of
 from support.environment import require
 from support.galleries import numbered, random_vectors
 from support.servers import free_port, wait_until
@@ -13,17 +14,7 @@ from voxveil import Client
 from voxveil.errors import TooLargeError
 
 DEFAULTS = "location / { proxy_pass http://127.0.0.1:8000; }"
-MANUAL = """
-location / {
-    proxy_pass http://127.0.0.1:8000;
-    proxy_http_version 1.1;
-    proxy_set_header X-Forwarded-For $remote_addr;
-    client_max_body_size 32m;
-    proxy_read_timeout 120s;
-    proxy_request_buffering off;   # these two keep bodies off the proxy's disk
-    proxy_max_temp_file_size 0;
-}
-"""
+((_, MANUAL),) = blocks_of("docs/operations.md", "nginx")
 _FILE = """
 daemon off; master_process off; pid nginx.pid; error_log log warn;
 events {{}}

@@ -18,7 +18,7 @@ from support.satellites import SECRET, signed
 from voxveil._util.framing import pack, unpack
 from voxveil._util.npz import read_npz
 from voxveil._util.vault import Vault
-from voxveil.api import galleries, logins, models, users
+from voxveil.api import applications, galleries, logins, models, users
 from voxveil.api.bearers import Bearer
 from voxveil.api.operation import decode_request, encode
 from voxveil.audio.speech import read_speech
@@ -133,7 +133,13 @@ def api_requests(folder):
 
         return pack(good, b"part") if operation.request is bytes else good, call
 
-    operations = (*logins.OPERATIONS, *users.OPERATIONS, *models.OPERATIONS, *galleries.OPERATIONS)
+    operations = (
+        *applications.OPERATIONS,
+        *logins.OPERATIONS,
+        *users.OPERATIONS,
+        *models.OPERATIONS,
+        *galleries.OPERATIONS,
+    )
     token = b"vvk_" + b"0" * 16 + b"_" + b"0" * 48
     return either(
         *map(choice, operations), (token, lambda data: Bearer.parse(data.decode("latin-1")))

@@ -5,7 +5,6 @@ import pytest
 
 from support.browser import FakeMicrophone, chromium, static_site, wait_for_origin
 from support.firefox import firefox
-from support.prompts import prompt_models  # noqa: F401
 from support.servers import ServerProcess
 from support.visitors import Visitor
 from voxveil.models.loading import load_model
@@ -45,7 +44,7 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def site(folder, model, prompt_models):  # noqa: F811
+def site(folder, model, prompt_models):
     with static_site(folder, model) as site:
         yield site
 
