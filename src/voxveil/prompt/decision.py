@@ -10,12 +10,12 @@ from voxveil._util.arrays import Floats
 from voxveil.audio.detector import Flags
 from voxveil.errors import InvalidInputError
 from voxveil.prompt.alignment import align, cost_of_any_digits
-from voxveil.prompt.phones import PRONUNCIATIONS
+from voxveil.prompt.phones import BLANK, PRONUNCIATIONS
 
 MIN_DIGITS, MAX_DIGITS = 4, 64
 MAX_COST = 4.0
 """In nats for each digit, above the best string of any phones."""
-MAX_MARGIN = 6.0
+MAX_MARGIN = 8.0
 """In nats, above the best string of any digits."""
 MAX_OVERLAP = 0.15
 """The mean probability of a second voice during the digits."""
@@ -50,7 +50,10 @@ def decide(digits: str, costs: Floats, overlap: Floats) -> Decision:
         return misread
     phones = alignment.words >= 0
     first, last = np.flatnonzero(phones)[[0, -1]]
-    if alignment.cost - cost_of_any_digits(costs[first : last + 1]) > MAX_MARGIN:
+    # Rival digits may reach past the ends, or a wrong digit could hide in half of the one said.
+    open_ended = costs.copy()
+    open_ended[:first, BLANK] = open_ended[last + 1 :, BLANK] = 0
+    if alignment.cost - cost_of_any_digits(open_ended) > MAX_MARGIN:
         return misread
     kept = np.convolve(phones, np.ones(2 * REACH + 1))[REACH:-REACH] > 0
     return Decision("two_voices" if overlap[kept].mean() > MAX_OVERLAP else None, kept)

@@ -11,10 +11,13 @@ from voxveil._util.progress import Progress, no_progress
 from voxveil._util.settings import PathLike, path_setting
 from voxveil.errors import ModelError
 from voxveil.models import hub
+from voxveil.prompt.phones import PHONES
 
 WEIGHTS = Path(__file__).with_name("classifier.npz")
 TAPS = ("/layers.2/input_layernorm/Div_output_0", "/layer_norm/Div_output_0")
 """The encoder's last layer knows the words, and an early one how many voices there are."""
+OH_WEIGHT = 1.5
+"""The word "oh" has one phone, which must cost more to miss, or other digits pass for zero."""
 
 
 def prompt_graph(folder: PathLike | None = None, progress: Progress = no_progress) -> bytes:
@@ -49,7 +52,8 @@ def prompt_graph(folder: PathLike | None = None, progress: Progress = no_progres
         convolution("phones", f"hidden{depth}", "logits"),
         node("ReduceMax", ["logits"], ["best"], axes=[1]),
         node("Sub", ["best", "logits"], ["columns"]),
-        node("Transpose", ["columns"], ["costs"], perm=[0, 2, 1]),
+        node("Transpose", ["columns"], ["rows"], perm=[0, 2, 1]),
+        node("Mul", ["rows", "phone_weights"], ["costs"]),
         convolution("voices", f"hidden{depth}", "odds"),
         node("Sigmoid", ["odds"], ["overlap"]),
     ]
@@ -57,6 +61,8 @@ def prompt_graph(folder: PathLike | None = None, progress: Progress = no_progres
     model.graph.initializer.extend(
         numpy_helper.from_array(array, f"{name}/half") for name, array in weights.items()
     )
+    phone_weights = np.array([OH_WEIGHT if phone == "OW" else 1 for phone in PHONES], np.float32)
+    model.graph.initializer.append(numpy_helper.from_array(phone_weights, "phone_weights"))
     del model.graph.output[:]
     model.graph.output.extend(
         [_floats("costs", 1, "frames", "phones"), _floats("overlap", 1, 1, "frames")]

@@ -2,9 +2,9 @@
 
 import { VoxveilError } from "../errors.js";
 import { align, costOfAnyDigits } from "./alignment.js";
-import { PHONES, PRONUNCIATIONS } from "./phones.js";
+import { BLANK, PHONES, PRONUNCIATIONS } from "./phones.js";
 
-export const LIMITS = { cost: 4, margin: 6, overlap: 0.15, reach: 4 };
+export const LIMITS = { cost: 4, margin: 8, overlap: 0.15, reach: 4 };
 
 export interface Decision {
   fault: "misread" | "two_voices" | null;
@@ -28,8 +28,12 @@ export function decide(digits: string, costs: Float32Array, overlap: Float32Arra
   if (!(cost <= LIMITS.cost * digits.length)) return misread;
   const phones = words.map((position) => +(position >= 0));
   const [start, end] = [phones.indexOf(1), phones.lastIndexOf(1) + 1];
-  const free = costOfAnyDigits(costs.subarray(start * PHONES.length, end * PHONES.length));
-  if (cost - free > LIMITS.margin) return misread;
+  // Rival digits may reach past the ends, or a wrong digit could hide in half of the one said.
+  const openEnded = costs.slice();
+  for (const at of phones.keys()) {
+    if (at < start || at >= end) openEnded[at * PHONES.length + BLANK] = 0;
+  }
+  if (cost - costOfAnyDigits(openEnded) > LIMITS.margin) return misread;
   const near = (at: number) =>
     phones.subarray(Math.max(0, at - LIMITS.reach), at + LIMITS.reach + 1);
   const kept = [...phones.keys()].filter((at) => near(at).includes(1));
