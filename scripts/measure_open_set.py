@@ -17,13 +17,13 @@ from voxveil.models.campplus.backend import backend_for
 from voxveil.models.lda import unit
 from voxveil.models.loading import load_model
 
-DRAWS = 300
+DRAWS, RECORDINGS = 300, 4
 
 
 def embed(folder: str) -> tuple[np.ndarray, np.ndarray]:
     model, speakers, vectors = load_model(CAMPPLUS.name), [], []
     for speaker, files in speaker_folder(folder).items():
-        for file in files:
+        for file in files[:RECORDINGS]:
             with suppress(UnusableAudioError):
                 vectors.append(model.probe(read_speech(file)))
                 speakers.append(speaker)
@@ -42,12 +42,12 @@ def report(speakers: np.ndarray, vectors: np.ndarray) -> None:
     rng = np.random.default_rng(0)
     print("| Voices | Threshold | Strangers named | By speaker | At a fixed 0.35 |")
     for size in [n for n in (10, 20, 50, 100, 200) if n < len(names) - 1] + [len(names) - 1]:
-        draws = (rng.choice(len(names) - 1, size, replace=False) for _ in range(DRAWS))
-        best = np.array([scores[:, gallery].max(axis=1) for gallery in draws])
-        threshold = CosineScoring().rule(CAMPPLUS.threshold, size).threshold
-        named, fixed = (best >= threshold).mean(axis=0), (best >= CAMPPLUS.threshold).mean()
+        draws = [rng.choice(len(names) - 1, size, replace=False) for _ in range(DRAWS)]
+        rule = CosineScoring(backend).rule(CAMPPLUS.threshold, size)
+        named = np.mean([rule.names(scores.T[gallery]) for gallery in draws], axis=0)
+        fixed = np.mean([scores.T[gallery].max(axis=0) >= CAMPPLUS.threshold for gallery in draws])
         even = np.average(named, weights=1 / counts[owner])
-        print(f"| {size} | {threshold:.3f} | {named.mean():.2%} | {even:.2%} | {fixed:.2%} |")
+        print(f"| {size} | {rule.threshold:.3f} | {named.mean():.2%} | {even:.2%} | {fixed:.2%} |")
 
 
 if __name__ == "__main__":

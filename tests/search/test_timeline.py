@@ -8,6 +8,8 @@ import pytest
 import soundfile
 
 from support.conversations import conversation, decoded, guest_counts
+from support.docs import run_page
+from support.environment import run_voxveil
 from support.galleries import Meddler
 from support.microphones import playing
 from voxveil.api.galleries import SEARCH
@@ -119,3 +121,20 @@ def test_identification_stops_listening_at_a_pause_and_listens_once(device, voic
         assert client.gallery().identify(Microphone(on_level=heard.append)).speaker == "alice"
     assert [operation for operation, _ in meddler.calls].count(SEARCH) == 2
     assert 3 < len(heard) / BLOCKS_PER_SECOND < 5
+
+
+def test_the_page_on_live_audio(voices, model_folder, tmp_path):
+    run_voxveil("gallery", "add", "alice", *voices[0][:3])
+    clips = [decoded(path) for path in (voices[0][3], *voices[1][:3])]
+    soundfile.write(tmp_path / "meeting.wav", np.concatenate(clips), SAMPLE_RATE)
+    (tmp_path / "meeting.srt").write_text("1\n00:00:10,000 --> 00:00:14,000\nHello.\n")
+    printed = run_page("docs/live.md", tmp_path)
+    for expected in (" alice None\n", " None 1\n", "(guest 1)\n", "carol: Hello."):
+        assert expected in printed
+
+
+def test_a_model_without_a_cohort(device, voices):
+    gallery = device().gallery(model="ivector")
+    gallery.add("alice", voices[0][:3])
+    turns = list(gallery.timeline(voices[0][0]))
+    assert max(turns, key=lambda turn: turn.seconds).speaker == "alice"

@@ -1,5 +1,6 @@
 """identify."""
 
+import io
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
@@ -66,7 +67,7 @@ def identify(
                     if enroll_guest and file:
                         turns = _enroll(gallery, file, list(turns), *enroll_guest)
                     if cues:
-                        show(None, cues.named(turns), as_json=False)
+                        _show_in_utf8(cues.named(turns))
                     else:
                         _show_turns(file, turns, rttm=rttm, as_json=as_json)
                     continue
@@ -139,6 +140,13 @@ def _show_answer(
         remark(text)
     else:
         show({"file": file and str(file), **asdict(answer)}, text, as_json=as_json)
+
+
+def _show_in_utf8(text: str) -> None:
+    """Whatever the locale, since the output becomes a file that players read as UTF-8."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    show(None, text, as_json=False)
 
 
 def _show_turns(file: Path | None, turns: Iterable["Turn"], *, rttm: bool, as_json: bool) -> None:
