@@ -48,7 +48,7 @@ class GuardedProtocol(HttpToolsProtocol):
         super().connection_made(transport)
         self._await_headers()
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: Any) -> None:
         if self.cycle is None or self.cycle.response_complete:
             self._await_headers()
         was_in_body = self._in_body
