@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 MAX_SEGMENT = 20 * HOPS_PER_SECOND
 _CHANGE, _RIVAL_LEAD = 0.45, 0.05
 _HISTORY_SECONDS, _PROBE_SECONDS = 10, 4
+_REPLY_HOPS = 45
 _WEAK_EDGE, _EDGE_DOUBT = 0.8, 20
 _HINDSIGHT, _SURE_IN_HINDSIGHT, _MINOR_SECONDS, _ROUNDS = 0.35, 0.75, 3, 2
 
@@ -86,7 +87,10 @@ class Diarizer:
         self._heard.append(heard)
         self._middle, segment.end = middle, event.end
         segment.sample = _pooled(self._heard, (segment.end - segment.start) / HOPS_PER_SECOND)
-        segment.match = self._voices.closest(segment.sample, self._channel).at_least(SAME)
+        # A word or two after a silence, such as an answer to a voice agent.
+        reply = segment.end - segment.start < _REPLY_HOPS <= segment.start - self._free_from
+        match = self._voices.closest(segment.sample, self._channel, reply=reply)
+        segment.match = match.at_least(SAME)
         return ended
 
     def _is_change(self, segment: Segment, heard: Sample) -> bool:

@@ -25,7 +25,7 @@ _MERGE = 0.65
 _NOISE_SECONDS = 1.3  # an embedding of this much speech is half voice and half chance
 _MEMORY_SECONDS = 30
 _NEW_VOICE_SECONDS = 1.0
-_OTHER_CHANNEL_PENALTY = 0.15
+_OTHER_CHANNEL_PENALTY, _REPLY_BONUS = 0.15, 0.07
 _SURE_COSINE, _SURE_LIKENESS, _SURE_LEAD = 0.3, 0.6, 0.05
 
 
@@ -101,13 +101,21 @@ class Voices:
         cosine = self._scale * float(self._direction(first) @ self._direction(second))
         return cosine / (first.reliability * second.reliability)
 
-    def closest(self, sample: Sample, channel: int | None, besides: Voice | None = None) -> Match:
-        """The most alike voice, however unlike it is."""
+    def closest(
+        self,
+        sample: Sample,
+        channel: int | None,
+        besides: Voice | None = None,
+        *,
+        reply: bool = False,
+    ) -> Match:
+        """The most alike voice, however unlike. A `reply` is likelier from whoever spoke last."""
         voices = [voice for voice in self._directions if voice is not besides]
         if not voices:
             return Match(None)
         directions = np.array([self._directions[voice] for voice in voices])
         cosines = self._scale * directions @ self._direction(sample)
+        cosines[-1] += _REPLY_BONUS * reply
         likeness = cosines / [sample.reliability * voice.sample.reliability for voice in voices]
         likeness -= [_OTHER_CHANNEL_PENALTY * _apart(voice.channel, channel) for voice in voices]
         best, *others = np.argsort(-likeness)
