@@ -126,6 +126,18 @@ def example(folder):
         process.wait()
 
 
+@contextmanager
+def worker_after(script, folder):
+    """Meanwhile, the site's worker runs this script before its own."""
+    worker = folder / "worker.js"
+    whole = worker.read_bytes()
+    worker.write_bytes(f"{script}\n".encode() + whole)
+    try:
+        yield
+    finally:
+        worker.write_bytes(whole)
+
+
 def new_ticket(server, key, user, purpose, **more):
     request, headers = {"user": user, "purpose": purpose}, {"Authorization": f"Bearer {key}"}
     return httpx.post(f"{server}/v1/tickets", json=request | more, headers=headers).json()["ticket"]

@@ -11,8 +11,9 @@ from support.browser import serving
 from support.environment import require
 from support.servers import wait_until
 
+# Without `norewinds`, a null sink holds a new stream up for two seconds.
 _MODULES = (
-    "module-null-sink sink_name=speakers",
+    "module-null-sink sink_name=speakers norewinds=1",
     "module-null-sink sink_name=room norewinds=1",
     "module-remap-source master=room.monitor source_name=microphone",
 )

@@ -4,7 +4,7 @@ import re
 
 from sqlalchemy import update
 
-from support.browser import attempt, embed_in, last_event
+from support.browser import attempt, embed_in, last_event, worker_after
 from support.visitors import ENROLMENT, LOGIN, READ_CREDENTIALS, SAMPLE
 from voxveil.audio.speech import read_speech
 from voxveil.server.store.tables import credentials
@@ -31,16 +31,22 @@ def test_two_tabs_share_one_download_and_one_counter(visitor, site, microphone):
     assert first.evaluate(READ_CREDENTIALS)[0]["counter"] == SAMPLE["record"]["counter"] + 2
 
 
-def test_an_enrolment_survives_a_lost_reply(visitor, context, microphone):
-    def lose_reply(route):
-        route.fetch()
-        route.abort()
+LOSE_REPLY = """{
+    const send = fetch;
+    self.fetch = async (url, init) => {
+        const reply = await send(url, init);
+        if (String(url).endsWith("/v1/enrolments")) throw new TypeError("The reply was lost.");
+        return reply;
+    };
+}"""
 
+
+def test_an_enrolment_survives_a_lost_reply(visitor, folder, microphone):
     page = visitor.open("enroll")
     visitor.enrol_from_python(page)
-    context.route("**/v1/enrolments", lose_reply)
     microphone.plays(*ENROLMENT)
-    assert "cannot be reached" in attempt(page)
+    with worker_after(LOSE_REPLY, folder):
+        assert "cannot be reached" in attempt(page)
     (device,) = visitor.client.export("sample").devices
     stored = {record.pop("id"): record for record in page.evaluate(READ_CREDENTIALS)}
     assert len(stored) == 2

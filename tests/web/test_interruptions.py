@@ -2,7 +2,7 @@
 
 import re
 
-from support.browser import attempt, configure, last_event
+from support.browser import attempt, configure, last_event, worker_after
 from support.visitors import ENROLMENT, LOGIN, STRANGER
 
 # Lets a test see whether the microphone is on.
@@ -128,22 +128,18 @@ def test_a_lock_is_announced_at_once_and_counts_down(visitor, microphone):
 
 
 def test_downloads_that_are_damaged_or_stall(visitor, context, folder, microphone):
-    worker = folder / "worker.js"
-    hurry = (
-        "{const wait = setTimeout; self.setTimeout = (f, ms) => wait(f, ms > 15e3 ? 3e3 : ms)}\n"
-    )
+    hurry = "{const wait = setTimeout; self.setTimeout = (f, ms) => wait(f, ms > 15e3 ? 3e3 : ms)}"
     graph = next(folder.glob("graph-*.onnx"))
-    whole = {path: path.read_bytes() for path in (worker, graph)}
+    whole = graph.read_bytes()
     page = visitor.open()
     visitor.enrol_from_python(page)
     microphone.plays()
     try:
-        worker.write_bytes(hurry.encode() + whole[worker])
-        graph.write_bytes(whole[graph][:-1] + bytes([whole[graph][-1] ^ 1]))
-        assert "is damaged" in attempt(page)
+        graph.write_bytes(whole[:-1] + bytes([whole[-1] ^ 1]))
+        with worker_after(hurry, folder):
+            assert "is damaged" in attempt(page)
     finally:
-        for path, data in whole.items():
-            path.write_bytes(data)
+        graph.write_bytes(whole)
     context.route("**/graph-*.onnx", lambda route: None)
     configure(page, seconds=20)
     assert "did not download" in attempt(page)

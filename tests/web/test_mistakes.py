@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.browser import attempt, configure, last_event, new_ticket, serving
+from support.browser import attempt, configure, last_event, new_ticket, serving, worker_after
 from support.servers import free_port
 from support.voices import echo_client, voice
 from voxveil.api.logins import MAX_DEVICES
@@ -93,17 +93,13 @@ def test_properties_work_as_frameworks_set_them(visitor, context, site, folder):
 
 
 def test_a_full_disk_or_account_is_explained_before_anybody_speaks(visitor, site, tmp_path, folder):
-    page, worker = visitor.open("enroll"), folder / "worker.js"
-    whole = worker.read_text()
+    page = visitor.open("enroll")
     full = (
         'IDBObjectStore.prototype.put = () => { throw new DOMException("", "QuotaExceededError") };'
     )
     site[1].clear()
-    try:
-        worker.write_text(full + whole)
+    with worker_after(full, folder):
         assert "QuotaExceededError" in cause_of(page, "does not let the site keep")
-    finally:
-        worker.write_text(whole)
     for number in range(MAX_DEVICES):
         with echo_client(visitor.url, home=tmp_path / str(number)) as device:
             device.enroll("sample", voice(1), ticket=visitor.ticket("enroll"))

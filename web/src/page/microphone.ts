@@ -4,6 +4,8 @@ import type { Microphone } from "../messages.js";
 // Processing meant for calls changes a voice differently on every device.
 const RAW = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
 
+const START_MILLISECONDS = 3000;
+
 const REFUSALS: Record<string, string> = {
   NotAllowedError: "microphone_refused",
   NotFoundError: "microphone_missing",
@@ -49,5 +51,10 @@ export async function openMicrophone(
   recorder.port.onmessage = ({ data }) => stop.aborted || listeners.level(data);
   // The recorder's output is silent, but some browsers run only nodes that reach the speakers.
   context.createMediaStreamSource(stream).connect(recorder).connect(context.destination);
+  // Some devices take seconds to start, and the visitor must not be told to speak before that.
+  await new Promise((resolve) => {
+    recorder.port.addEventListener("message", resolve, { once: true });
+    setTimeout(resolve, START_MILLISECONDS);
+  });
   return { port: port2, rate: context.sampleRate };
 }
