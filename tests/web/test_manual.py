@@ -57,11 +57,8 @@ def test_a_site_made_as_the_page_says(
     (tmp_path / "static/login.js").write_text(login)
     given = f"const [server, ticket] = {json.dumps([server.url, ticket('verify')])};"
     (tmp_path / "functions.js").write_text(given + functions)
-    tokens = []
     context.route("**/voice/ticket", lambda route: route.fulfill(body=ticket("verify")))
-    context.route(
-        "**/voice/token", lambda route: (tokens.append(route.request.post_data), route.fulfill())
-    )
+    context.route("**/voice/token", lambda route: route.fulfill())
     page = context.new_page()
     page.goto(site)
     with page.expect_console_message(lambda message: message.text.startswith("not_enrolled")):
@@ -74,7 +71,10 @@ def test_a_site_made_as_the_page_says(
     )
     microphone.plays(spoken(speech_folder, "407219583"))
     ask_for(page, "407219583", server.folder / "data/voxveil.db")
-    page.get_by_role("button", name="Record").click()
+    page.evaluate("""() => addEventListener(
+        "voxveil-accepted", ({ detail }) => (sessionStorage.token = detail.token), true)""")
+    with page.expect_request("**/voice/token"):
+        page.get_by_role("button", name="Record").click()
     page.wait_for_url("**/account")
     with server.client(api_key=key) as client:
-        assert client.redeem(*tokens, "alice").prompt
+        assert client.redeem(page.evaluate("sessionStorage.token"), "alice").prompt
