@@ -48,8 +48,8 @@ def heard(path: Path, seconds: int, room: tuple[float, float] | None) -> Speech 
 
 def enrollment_and_commands(speaker: Path) -> tuple[list[Path], list[Path]]:
     """The largest session, to enrol from, and recordings from the others."""
-    enrolment, others = largest_and_rest(sorted(speaker.iterdir()), lambda p: session_of(p.name))
-    return enrolment, others[:COMMANDS]
+    enrollment, others = largest_and_rest(sorted(speaker.iterdir()), lambda p: session_of(p.name))
+    return enrollment, others[:COMMANDS]
 
 
 def enroll(gallery: Gallery, name: str, paths: list[Path], room) -> bool:

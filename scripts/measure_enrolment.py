@@ -15,7 +15,7 @@ import numpy as np
 
 from voxveil.audio.decode import SAMPLE_RATE, blocks
 from voxveil.device.gallery.scoring import CosineScoring
-from voxveil.device.hearing import hear_voice
+from voxveil.device.recordings import hear_voice
 from voxveil.errors import UnusableAudioError
 from voxveil.lab.channels import Line, Room, gsm
 from voxveil.lab.corpus import session_of

@@ -18,7 +18,7 @@ from voxveil.lab.training.augment import Codec, unseen_channels
 from voxveil.lab.training.clips import Voice
 from voxveil.models.loading import load_model
 
-ENROLMENT_SECONDS, TEST_SECONDS = 15, 15
+ENROLLMENT_SECONDS, TEST_SECONDS = 15, 15
 SEED = 777  # not training's, so the channels are new to every model
 
 
@@ -48,10 +48,10 @@ def clips_of(paths, seconds):
 def divided(paths, rng):
     """An enrolment from the largest session, tests from that session, and tests from others."""
     own, others = largest_and_rest(rng.permutation(paths), lambda path: session_of(path.name))
-    enrolment, rest = clips_of(own, ENROLMENT_SECONDS)
+    enrollment, rest = clips_of(own, ENROLLMENT_SECONDS)
     if others:
-        return enrolment, clips_of(rest, TEST_SECONDS)[0], clips_of(others, TEST_SECONDS)[0]
-    return enrolment, clips_of(rest, 8 * TEST_SECONDS)[0], []
+        return enrollment, clips_of(rest, TEST_SECONDS)[0], clips_of(others, TEST_SECONDS)[0]
+    return enrollment, clips_of(rest, 8 * TEST_SECONDS)[0], []
 
 
 def rates(model, speakers, channel, rng):

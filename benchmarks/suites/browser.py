@@ -45,7 +45,7 @@ RUN = """async ([action, options]) => {
     return performance.timeOrigin + performance.now();
 }"""
 # The recording ends in mid-speech, so the microphone closes on the last word.
-TIME_ENROLMENT = """() => new Promise((resolve, reject) => {
+TIME_ENROLLMENT = """() => new Promise((resolve, reject) => {
     let closed;
     const { stop } = MediaStreamTrack.prototype;
     MediaStreamTrack.prototype.stop = function () {
@@ -143,7 +143,7 @@ def _first_visit(browser, folder: Path, microphone, recordings: list[Path]) -> I
         session.send("Network.enable")
         session.send("Network.emulateNetworkConditions", LINK)
         page.get_by_role("checkbox", name="I agree").check()
-        wait = page.evaluate(TIME_ENROLMENT)
+        wait = page.evaluate(TIME_ENROLLMENT)
         worker = next(worker for worker in page.workers if worker.url.endswith("worker.js"))
         size, seconds = worker.evaluate(DOWNLOADED)
     if size / seconds > LINK["downloadThroughput"]:

@@ -18,7 +18,7 @@ from voxveil.audio.speech import read_speech
 from voxveil.device.context import Device
 from voxveil.device.credentials import Credential
 from voxveil.device.embedded_link import EmbeddedLink
-from voxveil.device.enrol import enrol
+from voxveil.device.enroll import enroll
 from voxveil.device.login import Login, is_misreading
 from voxveil.device.model_cache import ModelCache
 from voxveil.device.storage import MemoryStorage
@@ -38,7 +38,7 @@ from voxveil.server.store.tables import credentials, key_slots
 FALLBACK_MODEL = "ivector"
 
 _CLIPS = BUILT_IN_FOLDER / "demo"
-_ENROLMENT = [_CLIPS / f"owner-{number}.ogg" for number in (1, 2, 3)]
+_ENROLLMENT = [_CLIPS / f"owner-{number}.ogg" for number in (1, 2, 3)]
 _OWNER, _STRANGER = _CLIPS / "owner-login.ogg", _CLIPS / "stranger.ogg"
 _NAME = "owner"
 
@@ -101,8 +101,8 @@ def run_demo(
 
 
 def _steps(device: Device, source: str) -> Iterator[Step]:
-    enrolment = enrol(device, _NAME, _ENROLMENT, scheme_name=ZK_COSINE.name, wanted_model=source)
-    seconds = enrolment.speech_seconds
+    enrollment = enroll(device, _NAME, _ENROLLMENT, scheme_name=ZK_COSINE.name, wanted_model=source)
+    seconds = enrollment.speech_seconds
     yield Step("enrol", f"The owner enrols with {seconds:.0f} s of speech", "enrolled", "enrolled")
     yield Step("owner", "The owner logs in", verify(device, _NAME, _OWNER).outcome, "accepted")
     outcome = verify(device, _NAME, _STRANGER).outcome
@@ -114,7 +114,7 @@ def _steal(device: Device, model: SpeakerModel) -> Step:
     """The thief is handed the factor that lifts the score past the threshold."""
     backend = backend_of(model)
     probe = backend.probes(model.probe(read_speech(_STRANGER)))
-    template = model.template([model.probe(read_speech(clip)) for clip in _ENROLMENT])
+    template = model.template([model.probe(read_speech(clip)) for clip in _ENROLLMENT])
     cosine = float(backend.templates(template) @ probe) or 1.0
     factor = int(math.copysign(((model.card.threshold or 0) + 1) / 2 // abs(cosine), cosine))
     held, parameters = _credential(device), parameters_for(model.card)

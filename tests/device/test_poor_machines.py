@@ -13,7 +13,7 @@ from support.caps import capped, unprivileged
 from support.environment import ROOT, VOXVEIL, run_voxveil
 from voxveil import Client
 from voxveil._util import files
-from voxveil.device.hearing import MAX_RECORDINGS
+from voxveil.device.recordings import MAX_RECORDINGS
 from voxveil.errors import ModelError, TooLargeError
 from voxveil.modelfile import BUILT_IN_FOLDER, MAX_MODEL_BYTES, ModelFile
 

@@ -55,7 +55,9 @@ def test_real_speakers_are_told_apart_whichever_build_enrolled_them(quick, exact
     people = voices[::4]
     templates = [exact.template([exact.probe(read_speech(f)) for f in own[:3]]) for own in people]
     probes = [quick.probe(read_speech(own[-1])) for own in people]
-    accepted = np.array([[quick.score(t, p) >= 0.5 for p in probes] for t in templates])
+    accepted = np.array(
+        [[quick.score(t, p) >= CAMPPLUS.threshold for p in probes] for t in templates]
+    )
     np.testing.assert_array_equal(accepted, np.eye(len(people)))
 
 

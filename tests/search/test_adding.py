@@ -11,7 +11,7 @@ from voxveil.api import galleries as api
 from voxveil.cards import CAMPPLUS
 from voxveil.device.gallery import duplicates
 from voxveil.device.gallery.scoring import CosineScoring
-from voxveil.device.hearing import hear_voice
+from voxveil.device.recordings import hear_voice
 from voxveil.errors import (
     DuplicateVoiceError,
     InvalidInputError,

@@ -138,8 +138,8 @@ def test_plda_names_members_and_not_strangers(device, voices, model_folder, tmp_
 def test_twenty_members_and_twenty_strangers_across_chapters(device, voices, model_folder):
     """Every fourth test recording. The benchmarks take them all."""
     gallery, strangers = device().gallery(), voices[1::2]
-    enrolment, tests = across_chapters(voices[::2])
-    assert gallery.import_speakers(enrolment).added == 20
+    enrollment, tests = across_chapters(voices[::2])
+    assert gallery.import_speakers(enrollment).added == 20
     tests = tests[::4]
     named = [gallery.identify(file).speaker for file in tests]
     right = [name == file.parent.name for name, file in zip(named, tests, strict=True) if name]

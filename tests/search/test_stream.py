@@ -15,7 +15,7 @@ from support.conversations import decoded, trimmed
 from support.galleries import Meddler
 from voxveil.api.galleries import SEARCH
 from voxveil.audio.decode import SAMPLE_RATE
-from voxveil.device.gallery.voices import Voices
+from voxveil.device.gallery.clusters import Clusters
 from voxveil.errors import InvalidInputError, NotFoundError, UnavailableError, UnusableAudioError
 
 
@@ -134,7 +134,7 @@ def test_the_searches_are_the_same_whoever_speaks(household, device, said):
 
     usual = searches(None)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Voices, "likeness", lambda *samples: 1.0)  # nobody is heard to change
+        patch.setattr(Clusters, "likeness", lambda *samples: 1.0)  # nobody is heard to change
         assert searches(0.99) == usual
     assert usual[-1] > 15
 

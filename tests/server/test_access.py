@@ -80,7 +80,7 @@ def test_a_typed_name_is_tidied_unless_it_is_for_a_ticket():
 def enrol_by_hand(client, replaces=(), sign=lambda new: []):
     ticket, key = Bearer.parse(client.ticket("alice", "enroll")), SigningKey.generate()
     new = Replacement(ticket.digest, secrets.token_bytes(16), bytes(key.verify_key))
-    request = api.EnrolmentRequest(
+    request = api.EnrollmentRequest(
         user="alice",
         device=new.credential_id.hex(),
         scheme="zk-cosine",

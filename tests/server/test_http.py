@@ -40,7 +40,7 @@ def test_a_device_with_tickets_alone_earns_a_token(server, app, tmp_path):
     device = echo_client(server.url, home=tmp_path)
     with pytest.raises(errors.UnauthorizedError, match="ticket"):
         device.enroll("bob", voice(2))
-    enrolment = device.enroll("bob", voice(2), ticket=app.ticket("bob", "enroll"))
+    enrollment = device.enroll("bob", voice(2), ticket=app.ticket("bob", "enroll"))
     assert device.verify("bob", voice(1), ticket=app.ticket("bob", "verify")).token is None
     verdict = device.verify("bob", voice(2), ticket=app.ticket("bob", "verify", nonce="n-1"))
 
@@ -49,7 +49,7 @@ def test_a_device_with_tickets_alone_earns_a_token(server, app, tmp_path):
     assert len(claims.pop("jti")) >= 16
     assert claims == {
         "iss": server.url, "sub": "bob", "aud": app.name, "nonce": "n-1", "amr": ["vbm", "swk"],
-        "scheme": "zk-cosine", "model": "campplus", "device": enrolment.device,
+        "scheme": "zk-cosine", "model": "campplus", "device": enrollment.device,
         "prompt": False, "reenroll": False,
     }  # fmt: skip
     with pytest.raises(jwt.InvalidAudienceError):
@@ -220,7 +220,7 @@ def test_logs_and_metrics_count_logins_and_name_nobody(server, app):
 
 def test_shutdown_finishes_the_request_under_way(serve):
     server = serve()
-    head = f"POST /v1/users/list HTTP/1.1\r\nauthorization: Bearer {server.api_key}\r\n"
+    head = f"POST /v1/users/list HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {server.api_key}\r\n"
     with socket.create_connection(("127.0.0.1", server.port), 60) as connection:
         connection.sendall(f"{head}expect: 100-continue\r\ncontent-length: 2\r\n\r\n".encode())
         assert b"100 Continue" in connection.recv(100)

@@ -28,12 +28,12 @@ def exact_cosines(vectors, probe):
 
 def across_chapters(voices):
     """By name, three recordings of each speaker's first chapter; then all of other chapters."""
-    enrolment, tests = {}, []
+    enrollment, tests = {}, []
     for files in voices:
         first = [file for file in files if session_of(file.name) == session_of(files[0].name)]
-        enrolment[files[0].parent.name] = first[:3]
+        enrollment[files[0].parent.name] = first[:3]
         tests += [file for file in files if file not in first]
-    return enrolment, tests
+    return enrollment, tests
 
 
 def save_plda(plda, path):

@@ -30,8 +30,8 @@ from voxveil.schemes.search.contract import Terms
 RNG = np.random.default_rng(0)
 
 
-def parties(scheme, model, enrolment, threshold):
-    shares = scheme.enroll(model, [enrolment])
+def parties(scheme, model, enrollment, threshold):
+    shares = scheme.enroll(model, [enrollment])
     verifier = scheme.verifier(model.file, scheme.admit(model.file, shares.server), threshold)
     return scheme.prover(model, shares.device), verifier
 

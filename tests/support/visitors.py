@@ -14,7 +14,7 @@ from support.signals import DEMO
 from voxveil.audio.speech import read_speech
 from voxveil.schemes.login.scheme import ZK_COSINE
 
-ENROLMENT = tuple(DEMO / f"owner-{number}.ogg" for number in (1, 2, 3))
+ENROLLMENT = tuple(DEMO / f"owner-{number}.ogg" for number in (1, 2, 3))
 LOGIN, STRANGER = DEMO / "owner-login.ogg", DEMO / "stranger.ogg"
 SAMPLE = json.loads((ROOT / "tests/web/samples/credential-1.json").read_bytes())
 
@@ -66,7 +66,7 @@ class Visitor:
         configure(page, **usual | {"seconds": 8 if mode == "enroll" else 2} | attributes)
         return page
 
-    def enrol_from_python(self, page, recordings=ENROLMENT[:2], **changes):
+    def enroll_from_python(self, page, recordings=ENROLLMENT[:2], **changes):
         """Puts a credential of the released model into the browser, in the stored sample's form."""
         probes = [_probe(self._model, path) for path in recordings]
         shares, key, record = (

@@ -17,7 +17,7 @@ OWN_BUTTONS = """async (options) => {
 def page(visitor, speech_folder, tmp_path):
     page, path = visitor.open(), tmp_path / "enrolment.wav"
     soundfile.write(path, spoken(speech_folder, "01234567899876543210"), 16000)
-    visitor.enrol_from_python(page, [path])
+    visitor.enroll_from_python(page, [path])
     page.locator("voxveil-login").evaluate("(element) => element.removeAttribute('prompt')")
     return page
 
@@ -47,7 +47,7 @@ def test_digits_come_first_and_a_slip_earns_another_reading(
 
 def test_who_is_asked_for_digits(visitor, microphone):
     page = visitor.open()
-    visitor.enrol_from_python(page)
+    visitor.enroll_from_python(page)
     microphone.plays(LOGIN)
 
     def own_buttons(**ticket):

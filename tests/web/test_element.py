@@ -5,7 +5,7 @@ import re
 from sqlalchemy import update
 
 from support.browser import attempt, embed_in, last_event, worker_after
-from support.visitors import ENROLMENT, LOGIN, READ_CREDENTIALS, SAMPLE
+from support.visitors import ENROLLMENT, LOGIN, READ_CREDENTIALS, SAMPLE
 from voxveil.audio.speech import read_speech
 from voxveil.server.store.tables import credentials
 
@@ -19,7 +19,7 @@ def test_the_embedding_matches_pythons(context, site, model, voices):
 
 def test_two_tabs_share_one_download_and_one_counter(visitor, site, microphone):
     first, second = visitor.open(), visitor.open()
-    visitor.enrol_from_python(first)
+    visitor.enroll_from_python(first)
     microphone.plays(LOGIN)
     site[1].clear()
     for page in (first, second):
@@ -43,8 +43,8 @@ LOSE_REPLY = """{
 
 def test_an_enrolment_survives_a_lost_reply(visitor, folder, microphone):
     page = visitor.open("enroll")
-    visitor.enrol_from_python(page)
-    microphone.plays(*ENROLMENT)
+    visitor.enroll_from_python(page)
+    microphone.plays(*ENROLLMENT)
     with worker_after(LOSE_REPLY, folder):
         assert "cannot be reached" in attempt(page)
     (device,) = visitor.client.export("sample").devices
@@ -66,12 +66,12 @@ def test_an_enrolment_survives_a_lost_reply(visitor, folder, microphone):
 
 def test_a_replacement_drops_only_what_is_this_servers_alone(visitor, microphone):
     page, here = visitor.open("enroll"), f"{visitor.url}/"
-    visitor.enrol_from_python(page, heldAt=[here])
-    copied = visitor.enrol_from_python(page, heldAt=["https://original.example/", here])
-    released = visitor.enrol_from_python(page)
-    unknown = visitor.enrol_from_python(page, heldAt=[here])
+    visitor.enroll_from_python(page, heldAt=[here])
+    copied = visitor.enroll_from_python(page, heldAt=["https://original.example/", here])
+    released = visitor.enroll_from_python(page)
+    unknown = visitor.enroll_from_python(page, heldAt=[here])
     visitor.client.delete("sample", device=unknown)
-    microphone.plays(*ENROLMENT)
+    microphone.plays(*ENROLLMENT)
     assert "is set up" in attempt(page)
     (new,) = visitor.client.export("sample").devices
     assert re.fullmatch("(Chrome|Firefox) on (Linux|Mac)", new.label)
@@ -83,7 +83,7 @@ def test_a_replacement_drops_only_what_is_this_servers_alone(visitor, microphone
 
 def test_a_released_credential_logs_in_though_its_counter_is_behind(visitor, server, microphone):
     page = visitor.open()
-    identifier = visitor.enrol_from_python(page)
+    identifier = visitor.enroll_from_python(page)
     with server.operator() as operator, operator.database.write() as connection:
         own = credentials.c.id == bytes.fromhex(identifier)
         connection.execute(update(credentials).where(own).values(counter=2**51))

@@ -3,7 +3,7 @@
 import re
 
 from support.browser import attempt, configure, last_event, worker_after
-from support.visitors import ENROLMENT, LOGIN, STRANGER
+from support.visitors import ENROLLMENT, LOGIN, STRANGER
 
 # Lets a test see whether the microphone is on.
 WATCH_MICROPHONE = """() => {
@@ -22,7 +22,7 @@ def start_recording(page):
 def test_nothing_is_recorded_unseen_or_after_a_cancel(visitor, microphone):
     page = visitor.open()
     page.evaluate(WATCH_MICROPHONE)
-    visitor.enrol_from_python(page)
+    visitor.enroll_from_python(page)
     microphone.plays()
     for stop in (
         "document.body.hidden = true",
@@ -61,7 +61,7 @@ def test_nothing_is_recorded_unseen_or_after_a_cancel(visitor, microphone):
 
 def test_a_cancel_does_not_wait_for_a_slow_server(visitor, context, microphone):
     page, held = visitor.open(), []
-    visitor.enrol_from_python(page)
+    visitor.enroll_from_python(page)
     microphone.plays(LOGIN)
     page.evaluate(f"void ({ELEMENT}.sendToken = (token) => (window.sent = token))")
     context.route("**/v1/logins/finish", lambda route: held.append(route))
@@ -91,7 +91,7 @@ def test_a_cancel_does_not_wait_for_a_slow_server(visitor, context, microphone):
 
 def test_success_waits_for_the_sites_answer(visitor, microphone):
     page = visitor.open()
-    visitor.enrol_from_python(page)
+    visitor.enroll_from_python(page)
     microphone.plays(LOGIN)
     page.evaluate("""() => {
         const answers = [
@@ -113,8 +113,8 @@ def test_success_waits_for_the_sites_answer(visitor, microphone):
 
 def test_a_lock_is_announced_at_once_and_counts_down(visitor, microphone):
     page = visitor.open()
-    visitor.enrol_from_python(page)
-    visitor.client.enroll("sample", ENROLMENT[:2])
+    visitor.enroll_from_python(page)
+    visitor.client.enroll("sample", ENROLLMENT[:2])
     for _ in range(4):
         assert visitor.client.verify("sample", STRANGER).outcome == "rejected"
     microphone.plays(STRANGER)
@@ -132,7 +132,7 @@ def test_downloads_that_are_damaged_or_stall(visitor, context, folder, microphon
     graph = next(folder.glob("graph-*.onnx"))
     whole = graph.read_bytes()
     page = visitor.open()
-    visitor.enrol_from_python(page)
+    visitor.enroll_from_python(page)
     microphone.plays()
     try:
         graph.write_bytes(whole[:-1] + bytes([whole[-1] ^ 1]))
@@ -149,7 +149,7 @@ def test_downloads_that_are_damaged_or_stall(visitor, context, folder, microphon
 def test_speech_is_recorded_while_the_model_downloads(visitor, context, site, microphone):
     page, held = visitor.open(), []
     page.evaluate(WATCH_MICROPHONE)
-    visitor.enrol_from_python(page)
+    visitor.enroll_from_python(page)
     microphone.plays(LOGIN)
     context.route("**/graph-*.onnx", lambda route: held.append(route))
     start_recording(page)

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from support.browser import attempt, last_event, virtual_authenticator
-from support.visitors import ENROLMENT, LOGIN, READ_CREDENTIALS, STRANGER
+from support.visitors import ENROLLMENT, LOGIN, READ_CREDENTIALS, STRANGER
 
 pytestmark = pytest.mark.skipif(
     os.environ.get("VOXVEIL_TEST_BROWSER") == "firefox", reason="The authenticator is Chromium's."
@@ -14,7 +14,7 @@ pytestmark = pytest.mark.skipif(
 
 def enrol_with_passkey(page, microphone):
     page.get_by_label("my other devices").check()
-    microphone.plays(*ENROLMENT)
+    microphone.plays(*ENROLLMENT)
     return attempt(page)
 
 

@@ -82,7 +82,7 @@ class SealedCopy(Message):
     data: bytes = Field(min_length=1, max_length=MAX_SEALED_BYTES, repr=False)
 
 
-class EnrolmentRequest(EnrollmentPlan):
+class EnrollmentRequest(EnrollmentPlan):
     device: DeviceId
     public_key: bytes = Field(description="Ed25519.")
     secret: bytes = Field(repr=False, description="The server's share: for zk-cosine, the seed.")
@@ -126,7 +126,7 @@ DESCRIBE_TICKET = Operation(
 )
 ENROLL = Operation(
     "/v1/enrolments",
-    EnrolmentRequest,
+    EnrollmentRequest,
     Empty,
     Access.TICKET,
     "Enrol a device",

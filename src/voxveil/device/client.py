@@ -27,9 +27,9 @@ if TYPE_CHECKING:
     from voxveil.cards import ModelCard
     from voxveil.device.gallery.gallery import Gallery
     from voxveil.device.gallery.options import GalleryOptions
-    from voxveil.device.hearing import Audio, Recordings
     from voxveil.device.link import Link
     from voxveil.device.login import Login
+    from voxveil.device.recordings import Audio, Recordings
     from voxveil.device.results import Enrolment, Verdict
     from voxveil.device.verify import ShowPrompt
 
@@ -100,9 +100,9 @@ class Client:
         Raises UnusableAudioError if the speech will not do, and ConflictError if the name is
         enrolled here already and `replace` is not set.
         """
-        from voxveil.device.enrol import enrol
+        from voxveil.device.enroll import enroll
 
-        return enrol(
+        return enroll(
             self._device,
             _name(name, ticket),
             recordings,

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from voxveil.api.bearers import Bearer
     from voxveil.device.context import Device
     from voxveil.device.credentials import Credential
-    from voxveil.device.hearing import Audio
+    from voxveil.device.recordings import Audio
     from voxveil.device.results import Verdict
 
 READINGS = 3
@@ -56,7 +56,7 @@ def _from_recording(
     ticket: Bearer | None,
     nonce: str | None,
 ) -> Verdict:
-    from voxveil.device.hearing import probe_of
+    from voxveil.device.recordings import probe_of
 
     link, wallet = device.link, device.wallet(name, ticket)
     source = device.models.source_of(wanted_model, ticket) if wanted_model else None

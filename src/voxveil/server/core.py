@@ -13,7 +13,7 @@ from voxveil.errors import UnauthorizedError
 from voxveil.server.applications import Applications
 from voxveil.server.callers import Caller, handlers_of
 from voxveil.server.catalogue import Catalogue
-from voxveil.server.enrolment import Enrolments
+from voxveil.server.enrollment import Enrollments
 from voxveil.server.logins import Logins
 from voxveil.server.policy import Policy
 from voxveil.server.signing import Signer
@@ -48,7 +48,7 @@ class Server:
             self._tickets,
             Tokens(database, self.signer),
             self.catalogue,
-            Enrolments(database, slots, self.catalogue, policy),
+            Enrollments(database, slots, self.catalogue, policy),
             Logins(database, slots, self.catalogue, policy, self.signer if policy.issuer else None),
             Users(database, slots, self.catalogue, policy),
         )

@@ -8,7 +8,7 @@ from voxveil._util.arrays import Floats
 from voxveil.audio.decode import SAMPLE_RATE
 from voxveil.audio.detector import HOP, speech_frames
 from voxveil.audio.speech import Speech
-from voxveil.device.gallery.voices import SAME, Sample, Voices
+from voxveil.device.gallery.clusters import SAME, Clusters, Sample
 from voxveil.errors import UnusableAudioError
 from voxveil.models.contract import SpeakerModel
 
@@ -29,7 +29,7 @@ def split_lead_in(model: SpeakerModel, speech: Speech) -> tuple[Speech, Speech] 
     """The speech before and after a change of voice in its first 3 s, if there is one."""
     if model.card.kind != "embedding":
         return None
-    voices, samples, likeness = Voices(model), speech.samples, {}
+    voices, samples, likeness = Clusters(model), speech.samples, {}
 
     def part(start: int, end: int) -> Speech:
         some = samples[start:end]

@@ -13,7 +13,7 @@ import { hearSpeech } from "./listen.js";
 import { Loading } from "./loading.js";
 import type { Page } from "./page.js";
 import { honoured, prepare } from "./prepare.js";
-import { type Enrolment, Refusal } from "./server.js";
+import { type Enrollment, Refusal } from "./server.js";
 
 export async function enroll(job: Job, page: Page): Promise<Result> {
   const { server, details, account, manifest } = await prepare(job, page);
@@ -43,7 +43,7 @@ export async function enroll(job: Job, page: Page): Promise<Result> {
   await navigator.locks.request(`voxveil ${account}`, { signal: page.signal }, async () => {
     const old = await honoured(account, await server.describe());
     const [replaces, context] = [old.map((credential) => credential.id), await server.context()];
-    const enrolment: Enrolment = {
+    const enrollment: Enrollment = {
       ...plan,
       device: id,
       public_key: publicKey,
@@ -62,7 +62,7 @@ export async function enroll(job: Job, page: Page): Promise<Result> {
     // login learns from the ticket which of them it holds.
     await keep({ id, account, model, points, signingKey, counter: 0, heldAt: [server.address] });
     try {
-      await server.enroll(enrolment);
+      await server.enroll(enrollment);
     } catch (error) {
       // The ticket may have been spent by this very request, as a browser can send one twice.
       if (error instanceof Refusal && error.code !== "unauthorized") await discard(id);

@@ -28,7 +28,7 @@ export interface EnrollmentPlan {
   replaces: string[];
 }
 
-export interface Enrolment extends EnrollmentPlan {
+export interface Enrollment extends EnrollmentPlan {
   device: string;
   public_key: Uint8Array;
   secret: Uint8Array;
@@ -92,8 +92,8 @@ export class Server {
     await this.#call("/v1/tickets/describe", { enrolling: { ...plan, scheme: SCHEME } });
   }
 
-  async enroll(enrolment: Enrolment): Promise<void> {
-    await this.#call("/v1/enrolments", { ...enrolment, scheme: SCHEME });
+  async enroll(enrollment: Enrollment): Promise<void> {
+    await this.#call("/v1/enrolments", { ...enrollment, scheme: SCHEME });
   }
 
   async sealedCopy(device: string): Promise<Bytes> {

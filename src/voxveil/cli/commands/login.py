@@ -50,7 +50,7 @@ def enroll(
     if not files:
         remark(f"When it is listening, read this aloud, and go on until it stops:\n{_TEXT}")
     with or_microphone(files, input_device) as recordings:
-        enrolment = client.enroll(
+        enrollment = client.enroll(
             name,
             recordings,
             model=model,
@@ -60,12 +60,12 @@ def enroll(
             label=label,
             consent=Consent(purpose=purpose, notice=notice),
         )
-    for note in enrolment.notes:
+    for note in enrollment.notes:
         remark(note)
-    if enrolment.caveat:
-        remark(enrolment.caveat)
-    text = f"Enrolled {enrolment.name} from {enrolment.speech_seconds} s of speech."
-    show({"outcome": "enrolled", **asdict(enrolment)}, text, as_json=as_json)
+    if enrollment.caveat:
+        remark(enrollment.caveat)
+    text = f"Enrolled {enrollment.name} from {enrollment.speech_seconds} s of speech."
+    show({"outcome": "enrolled", **asdict(enrollment)}, text, as_json=as_json)
 
 
 @commands.command()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from voxveil.audio.phrases import Pause, Window
 from voxveil.audio.speech import HOPS_PER_SECOND
-from voxveil.device.gallery.voices import SAME, Match, Sample, Voice, Voices
+from voxveil.device.gallery.clusters import SAME, Cluster, Clusters, Match, Sample
 from voxveil.errors import UnusableAudioError
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Segment:
     """How much of each end may be another voice."""
 
     @property
-    def voice(self) -> Voice | None:
+    def voice(self) -> Cluster | None:
         return self.match.voice and self.match.voice.survivor
 
     @property
@@ -56,7 +56,7 @@ class Segment:
 class Diarizer:
     """Follows one channel. Several can share their `voices`."""
 
-    def __init__(self, voices: Voices, channel: int | None) -> None:
+    def __init__(self, voices: Clusters, channel: int | None) -> None:
         self._voices, self._channel = voices, channel
         self.segment: Segment | None = None
         """The one under way."""
@@ -130,10 +130,10 @@ def embedding_of(model: SpeakerModel, event: Window | Pause) -> Floats | None:
         return None
 
 
-def reconsider(voices: Voices, segments: Sequence[Segment]) -> None:
+def reconsider(voices: Clusters, segments: Sequence[Segment]) -> None:
     """Match each segment again, now that the voices are known from later speech too."""
     for _ in range(_ROUNDS):
-        samples: dict[Voice, Sample] = {}
+        samples: dict[Cluster, Sample] = {}
         for segment in segments:
             if voice := segment.voice:
                 samples[voice] = (

@@ -12,9 +12,9 @@ import numpy as np
 
 from voxveil.audio.phrases import Pause, Window, as_speech
 from voxveil.audio.speech import HOPS_PER_SECOND, Speech
+from voxveil.device.gallery.clusters import Clusters
 from voxveil.device.gallery.diarizer import Diarizer, Segment, embedding_of
 from voxveil.device.gallery.turns import Labeller, Turn
-from voxveil.device.gallery.voices import Voices
 from voxveil.errors import NotFoundError
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class Follower:
 
     def __init__(self, roster: Roster, searches: Searches) -> None:
         self.roster, self._searches = roster, searches
-        self._voices, self._labeller = Voices(roster.model), Labeller()
+        self._voices, self._labeller = Clusters(roster.model), Labeller()
         self._diarizers: dict[int | None, Diarizer] = {}
         self._audio: dict[int | None, Window] = {}  # of each segment under way
         self._asked: dict[int | None, deque[_Asked]] = {}  # the latest, and those just before it

@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from voxveil.device.gallery.follower import Roster
     from voxveil.device.gallery.stream import Stream
     from voxveil.device.gallery.turns import Turn
-    from voxveil.device.hearing import Audio, Recordings
+    from voxveil.device.recordings import Audio, Recordings
     from voxveil.models.contract import SpeakerModel
     from voxveil.schemes.search.version import Candidate
 
@@ -337,7 +337,7 @@ class Gallery:
         allow_duplicate: bool,
         write: Callable[[Floats, Callable[[], None]], None],
     ) -> Addition:
-        from voxveil.device.hearing import hear_voice
+        from voxveil.device.recordings import hear_voice
 
         voice = hear_voice(model, recordings)
         mean, other = model.template(voice.probes), None

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from voxveil._util.progress import Progress
     from voxveil.cards import ModelCard
     from voxveil.device.gallery.writer import OnExisting, Writer
-    from voxveil.device.hearing import Audio
+    from voxveil.device.recordings import Audio
     from voxveil.models.contract import SpeakerModel
     from voxveil.schemes.search.version import Version
 
@@ -125,8 +125,8 @@ def _find_duplicates(
 def _template(
     model: SpeakerModel, name: str, recordings: Sequence[Audio], notes: list[str]
 ) -> Floats:
-    from voxveil.device.hearing import collect_voice
-    from voxveil.models.enrolment import VoiceCollector
+    from voxveil.device.recordings import collect_voice
+    from voxveil.models.enrollment import VoiceCollector
 
     collector = VoiceCollector(model)
     several = [recordings] if isinstance(recordings, str | bytes | PathLike) else recordings

@@ -17,9 +17,9 @@ from voxveil.audio.decode import SAMPLE_RATE, AudioInput, Downmix, channel_block
 from voxveil.audio.excerpts import excerpts
 from voxveil.audio.phrases import RECORDED
 from voxveil.audio.sides import Event, Sides
+from voxveil.device.gallery.clusters import Clusters
 from voxveil.device.gallery.diarizer import Diarizer, Segment, embedding_of, reconsider
 from voxveil.device.gallery.turns import Labeller, Turn, joined
-from voxveil.device.gallery.voices import Voices
 from voxveil.errors import InvalidInputError
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def live_timeline(
 
 def recorded_timeline(audio: AudioInput, roster: Roster, progress: Progress) -> Iterator[Turn]:
     """The turns in order, once the voices have been heard throughout."""
-    voices, labeller = Voices(roster.model), Labeller()
+    voices, labeller = Clusters(roster.model), Labeller()
     pool = ThreadPoolExecutor(min(cores(), _MAX_THREADS), "voxveil-timeline")
 
     def name(probe: Floats) -> str | None:
@@ -118,7 +118,7 @@ def _embedded(
             yield first, embedding.result()
 
 
-def _segments(heard: Iterable[tuple[Event, Floats | None]], voices: Voices) -> Iterator[Segment]:
+def _segments(heard: Iterable[tuple[Event, Floats | None]], voices: Clusters) -> Iterator[Segment]:
     diarizers: dict[int | None, Diarizer] = {}
     for (side, event), embedding in heard:
         if segment := diarizers.setdefault(side, Diarizer(voices, side)).add(event, embedding):

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from voxveil.audio.speech import HOPS_PER_SECOND
 
 if TYPE_CHECKING:
+    from voxveil.device.gallery.clusters import Cluster
     from voxveil.device.gallery.diarizer import Segment
-    from voxveil.device.gallery.voices import Voice
 
 _LONGEST_PAUSE = HOPS_PER_SECOND
 _MEMBERS_SHARE = 1 / 3
@@ -60,7 +60,7 @@ class Labeller:
         if (voice := segment.voice) and segment.match.sure:
             voice.named += segment.sample.seconds * (bool(speaker) - _MEMBERS_SHARE)
 
-    def guest(self, voice: Voice | None) -> int | None:
+    def guest(self, voice: Cluster | None) -> int | None:
         if voice is None or voice.named > 0:
             return None
         if voice.guest is None:

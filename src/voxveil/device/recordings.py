@@ -12,7 +12,7 @@ from voxveil.audio.microphone import Microphone
 from voxveil.audio.speech import Speech, read_speech
 from voxveil.errors import InvalidInputError, TooLargeError, UnusableAudioError
 from voxveil.models.contract import SpeakerModel
-from voxveil.models.enrolment import ENROLMENT_SECONDS, Voice, VoiceCollector
+from voxveil.models.enrollment import ENROLLMENT_SECONDS, EnrollmentSpeech, VoiceCollector
 from voxveil.models.live import listen_for_probe
 
 MAX_RECORDINGS = 1000
@@ -32,8 +32,8 @@ def probe_of(model: SpeakerModel, audio: Audio) -> Floats:
 
 
 def hear_voice(
-    model: SpeakerModel, recordings: Recordings, listen_seconds: float = ENROLMENT_SECONDS
-) -> Voice:
+    model: SpeakerModel, recordings: Recordings, listen_seconds: float = ENROLLMENT_SECONDS
+) -> EnrollmentSpeech:
     """One person's voice, from one recording or several. None stands for the microphone."""
     several = (
         [cast(Audio, recordings)]
@@ -50,8 +50,8 @@ def hear_voice(
 def collect_voice(
     collector: VoiceCollector,
     recordings: Iterable[Audio],
-    listen_seconds: float = ENROLMENT_SECONDS,
-) -> Voice:
+    listen_seconds: float = ENROLLMENT_SECONDS,
+) -> EnrollmentSpeech:
     for number, audio in enumerate(recordings, 1):
         label = os.fspath(audio) if isinstance(audio, str | os.PathLike) else f"recording {number}"
         if collector.full:

@@ -13,13 +13,13 @@ from voxveil.models.contract import SpeakerModel
 from voxveil.models.repeats import RepeatFilter
 from voxveil.models.speaker_count import Recording, are_two_people, require_one_speaker
 
-ENROLMENT_SECONDS = 8
+ENROLLMENT_SECONDS = 8
 AMPLE_SECONDS = 300
 """More speech does not help. The checks compare all of it with itself, so this bounds them too."""
 
 
 @dataclass(frozen=True)
-class Voice:
+class EnrollmentSpeech:
     probes: list[Floats] = field(repr=False)
     seconds: float
     notes: tuple[str, ...]
@@ -52,28 +52,30 @@ class VoiceCollector:
             self._use(label, speech)
             return
         self._short.append((label, speech))
-        if sum(short.seconds for _, short in self._short) >= ENROLMENT_SECONDS:
+        if sum(short.seconds for _, short in self._short) >= ENROLLMENT_SECONDS:
             self._join_short()
 
     def skip(self, label: str, error: UnusableAudioError) -> None:
         self._unusable = self._unusable or UnusableAudioError(error.reason, f"{label}: {error}")
         self.notes.append(f"Skipped {label}: {error}")
 
-    def finish(self) -> Voice:
+    def finish(self) -> EnrollmentSpeech:
         """The voice, or UnusableAudioError if it would make a poor template."""
         self._join_short()
         if self._unusable and not self._used and len(self.notes) == 1:
             raise self._unusable
-        if self._seconds < ENROLMENT_SECONDS:
-            missing = math.ceil(round(10 * (ENROLMENT_SECONDS - self._seconds), 3)) / 10
+        if self._seconds < ENROLLMENT_SECONDS:
+            missing = math.ceil(round(10 * (ENROLLMENT_SECONDS - self._seconds), 3)) / 10
             advice = (
-                f"Enrolment needs {ENROLMENT_SECONDS} s of speech, so {missing} s is missing. "
+                f"Enrolment needs {ENROLLMENT_SECONDS} s of speech, so {missing} s is missing. "
                 "Add a recording, or speak for longer."
             )
             reason = self._unusable.reason if self._unusable and not self._used else "too_short"
             raise UnusableAudioError(reason, " ".join([advice, *self.notes[:5]]))
         require_one_speaker(self._model, self._used)
-        return Voice([used.probe for used in self._used], self._seconds, tuple(self.notes))
+        return EnrollmentSpeech(
+            [used.probe for used in self._used], self._seconds, tuple(self.notes)
+        )
 
     @property
     def _seconds(self) -> float:

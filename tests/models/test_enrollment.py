@@ -12,10 +12,10 @@ from support.signals import DEMO
 from voxveil.audio.channels import ChannelCollector
 from voxveil.audio.decode import blocks
 from voxveil.audio.speech import Speech, read_speech
-from voxveil.device.hearing import hear_voice
+from voxveil.device.recordings import hear_voice
 from voxveil.errors import UnusableAudioError
 from voxveil.lab.channels import MU_LAW, Line, Room
-from voxveil.models import enrolment
+from voxveil.models import enrollment
 from voxveil.models.loading import load_model
 from voxveil.models.repeats import RepeatFilter
 
@@ -115,7 +115,7 @@ def test_a_phrase_said_twice_in_one_recording_counts_twice(speech_folder, person
 
 
 def test_recordings_past_ample_speech_are_not_read(built_in, monkeypatch):
-    monkeypatch.setattr(enrolment, "AMPLE_SECONDS", 8)
+    monkeypatch.setattr(enrollment, "AMPLE_SECONDS", 8)
     (note,) = hear_voice(built_in, [*OWNER, "no such file", "nor this"]).notes
     assert "ample" in note
 

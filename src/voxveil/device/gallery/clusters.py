@@ -54,10 +54,10 @@ class Sample:
 
 
 @dataclass(eq=False)
-class Voice:
+class Cluster:
     sample: Sample
     channel: int | None
-    merged_into: Voice | None = None
+    merged_into: Cluster | None = None
     guest: int | None = None
     named: float = 0
     """Positive if the gallery has named enough of its speech."""
@@ -65,10 +65,10 @@ class Voice:
     """Kept so that a guest can be enrolled."""
 
     @property
-    def survivor(self) -> Voice:
+    def survivor(self) -> Cluster:
         return self.merged_into.survivor if self.merged_into else self
 
-    def absorb(self, other: Voice) -> None:
+    def absorb(self, other: Cluster) -> None:
         self.sample, self.named = self.sample + other.sample, self.named + other.named
         self.guest, other.merged_into = self.guest or other.guest, self
 
@@ -77,7 +77,7 @@ class Voice:
 class Match:
     """A match that is `sure` is good enough to carry a name."""
 
-    voice: Voice | None
+    voice: Cluster | None
     likeness: float = -math.inf
     sure: bool = False
 
@@ -85,16 +85,16 @@ class Match:
         return self if self.likeness >= likeness else Match(None)
 
 
-class Voices:
+class Clusters:
     """Likeness is a cosine, corrected for short speech: about 1 within a voice at any length."""
 
     def __init__(self, model: SpeakerModel) -> None:
         self._cohort = getattr(model, "cohort", None)
         # Without a cohort nothing removes the channel, and only the model's threshold is known.
         self._scale = 1 if self._cohort else SAME / (model.card.threshold or SAME)
-        self._directions: dict[Voice, Floats] = {}  # in the order of their last speech
+        self._directions: dict[Cluster, Floats] = {}  # in the order of their last speech
 
-    def __iter__(self) -> Iterator[Voice]:
+    def __iter__(self) -> Iterator[Cluster]:
         return iter(self._directions)
 
     def likeness(self, first: Sample, second: Sample) -> float:
@@ -105,7 +105,7 @@ class Voices:
         self,
         sample: Sample,
         channel: int | None,
-        besides: Voice | None = None,
+        besides: Cluster | None = None,
         *,
         reply: bool = False,
     ) -> Match:
@@ -123,27 +123,27 @@ class Voices:
         sure = clear and cosines[best] >= _SURE_COSINE and likeness[best] >= _SURE_LIKENESS
         return Match(voices[best], float(likeness[best]), bool(sure))
 
-    def learn(self, sample: Sample, channel: int | None, voice: Voice | None) -> Voice | None:
+    def learn(self, sample: Sample, channel: int | None, voice: Cluster | None) -> Cluster | None:
         """Add speech to its voice, or to a new one if there is enough of it."""
         if voice:
             voice = voice.survivor
             voice.sample = voice.sample.at_most(_MEMORY_SECONDS) + sample
             voice.channel = channel
         elif sample.seconds >= _NEW_VOICE_SECONDS:
-            voice = Voice(sample, channel)
+            voice = Cluster(sample, channel)
         else:
             return None
         self._file(voice)
         return voice.survivor
 
-    def refit(self, samples: Mapping[Voice, Sample]) -> None:
+    def refit(self, samples: Mapping[Cluster, Sample]) -> None:
         """Know only these voices, as they sound in these samples."""
         self._directions = {}
         for voice, sample in samples.items():
             voice.sample = sample
             self._file(voice)
 
-    def _file(self, voice: Voice) -> None:
+    def _file(self, voice: Cluster) -> None:
         self._directions.pop(voice, None)
         twin = self.closest(voice.sample, voice.channel)
         if twin.voice and twin.likeness >= _MERGE:

@@ -9,7 +9,7 @@ from voxveil.api import logins as api
 from voxveil.api.bearers import Bearer
 from voxveil.device.context import Device
 from voxveil.device.credentials import Credential, Wallet
-from voxveil.device.hearing import Recordings, hear_voice
+from voxveil.device.recordings import Recordings, hear_voice
 from voxveil.device.results import Enrolment, caveat_for
 from voxveil.device.tickets import new_ticket
 from voxveil.errors import (
@@ -21,13 +21,13 @@ from voxveil.errors import (
     VoxveilError,
 )
 from voxveil.models.contract import SpeakerModel
-from voxveil.models.enrolment import ENROLMENT_SECONDS
+from voxveil.models.enrollment import ENROLLMENT_SECONDS
 from voxveil.schemes.contract import LoginScheme
 from voxveil.schemes.envelope import ID_BYTES, Replacement
 from voxveil.schemes.registry import login_scheme
 
 
-def enrol(
+def enroll(
     device: Device,
     name: str,
     recordings: Recordings,
@@ -57,7 +57,7 @@ def enrol(
         )
         link.call(api.DESCRIBE_TICKET, api.DescribeRequest(enrolling=plan), ticket)
 
-    voice = hear_voice(model, recordings, ENROLMENT_SECONDS + 2)
+    voice = hear_voice(model, recordings, ENROLLMENT_SECONDS + 2)
     shares = scheme.enroll(model, voice.probes)
     credential = Credential(
         id=secrets.token_hex(ID_BYTES),
@@ -71,7 +71,7 @@ def enrol(
     new = Replacement(ticket.digest, bytes.fromhex(credential.id), bytes(key.verify_key))
     with wallet.lock():
         old = _to_replace(device, wallet, ticket, replace)
-        request = api.EnrolmentRequest(
+        request = api.EnrollmentRequest(
             user=name,
             device=credential.id,
             scheme=scheme.name,
@@ -124,7 +124,7 @@ def _register(
     device: Device,
     wallet: Wallet,
     credential: Credential,
-    request: api.EnrolmentRequest,
+    request: api.EnrollmentRequest,
     ticket: Bearer,
 ) -> None:
     # Saved first: if the reply is lost, the device holds whichever credential the server has.

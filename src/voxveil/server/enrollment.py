@@ -30,7 +30,7 @@ from voxveil.server.store.tables import users
 from voxveil.server.tickets import prompt_rule, spend, unspent_ticket
 
 
-class Enrolments:
+class Enrollments:
     def __init__(
         self, database: Database, slots: KeySlots, catalogue: Catalogue, policy: Policy
     ) -> None:
@@ -67,7 +67,7 @@ class Enrolments:
         )
 
     @handles(api.ENROLL)
-    def enroll(self, caller: Caller, request: api.EnrolmentRequest) -> Empty:
+    def enroll(self, caller: Caller, request: api.EnrollmentRequest) -> Empty:
         ticket = unspent_ticket(caller, "enroll", request.user)
         secret = self._admit(caller, request)
         id_, copy, now = bytes.fromhex(request.device), request.sealed_copy, time.time()
@@ -114,7 +114,7 @@ class Enrolments:
                     failures = current_failures(connection, locked, now)
         return failures.retry_after(now, self._policy)
 
-    def _admit(self, caller: Caller, request: api.EnrolmentRequest) -> bytes:
+    def _admit(self, caller: Caller, request: api.EnrollmentRequest) -> bytes:
         scheme, model = self._scheme_and_model(caller, request)
         if not is_valid(request.public_key):
             raise ProtocolError("The public key is not a valid Ed25519 key.")
@@ -159,7 +159,7 @@ class Enrolments:
 
 
 def _check_signatures(
-    replaced: list[AnyRow], request: api.EnrolmentRequest, ticket: AnyRow
+    replaced: list[AnyRow], request: api.EnrollmentRequest, ticket: AnyRow
 ) -> None:
     """A ticket alone ends no credential, since it can read all the user's ids."""
     new = Replacement(ticket.digest, bytes.fromhex(request.device), request.public_key)
