@@ -34,7 +34,7 @@ def main(data, music, *others):
     for corpus in ("eval", "learners/eval", "office/eval"):
         clips = [samples[: 8 * RATE] for samples in recordings(data / "speech" / corpus)]
         report(corpus, clips)
-        mixed += clips[:: len(clips) // 60][:60]
+        mixed += clips[:: max(1, len(clips) // 60)][:60]
     for name, change in HARD_CONDITIONS.items():
         report(name, map(change, mixed))
     for path in sorted((data / "sounds/noise").iterdir()):

@@ -73,7 +73,7 @@ class ModelFile:
     def read(cls, path: Path) -> "ModelFile":
         try:
             with path.open("rb") as file:
-                data = file.read(MAX_MODEL_BYTES + 1)
+                data = file.read(min(path.stat().st_size, MAX_MODEL_BYTES) + 1)
         except OSError as error:
             raise ModelError(f"Cannot read the model {path}: {error.strerror}.") from error
         if len(data) > MAX_MODEL_BYTES:

@@ -160,9 +160,10 @@ def test_twenty_members_and_twenty_strangers_across_chapters(device, voices, mod
 )
 def test_in_a_household_the_threshold_follows_the_other_scores(scores, named):
     rule = CosineScoring(backend_for(CAMPPLUS.identity)).rule(0.35, len(scores))
-    answer = rule.decide(list(map(Candidate, "abcde", scores)))
+    answer = rule.decide(list(map(Candidate, "abcde", scores)), seconds=1.5)
     assert (bool(answer), answer.reason) == (named, None if named else "no_match")
-    assert rule.names(np.array([scores[::-1], scores]).T).tolist() == [named, named]
+    assert rule.names(np.array([scores[::-1], scores]).T, 1.5).tolist() == [named, named]
+    assert rule.names(np.array(scores), 4) == (named and scores[0] >= 0.35)
 
 
 def test_six_tenths_of_a_second_are_enough(household, voices):

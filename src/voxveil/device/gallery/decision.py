@@ -1,5 +1,6 @@
 """The open-set answer: a name only when one voice is both close enough and clearly the closest."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
@@ -13,6 +14,7 @@ from voxveil.schemes.search.version import Candidate
 SHORTEST_SECONDS = 0.6
 """The least speech that is identified by itself."""
 _USUAL_SHARE = 0.34  # of the threshold: the mean score of strangers in an ordinary room
+_SHORT_SECONDS = 2, 3.5
 
 
 @dataclass(frozen=True)
@@ -41,23 +43,26 @@ class Rule:
     lead: float
     """How far the best score must be above the next."""
     crowd: float = 0
-    """How far the threshold follows the mean of the other scores, which shows the room's part."""
+    """How far the threshold follows the mean of the other scores, which shows the room."""
 
-    def names(self, scores: Floats) -> Any:
-        """Whether the best score names its speaker. There is an answer for each column."""
+    def names(self, scores: Floats, seconds: float = math.inf) -> Any:
+        """Whether the best score for this much speech names its speaker, for each column."""
         ordered = np.partition(scores, max(0, len(scores) - 2), axis=0)
         best, others = ordered[-1], ordered[:-1]
         if not len(others):
             return best >= self.threshold
-        excess = np.maximum(others.mean(axis=0), 0) - _USUAL_SHARE * self.threshold
+        usual = _USUAL_SHARE * self.threshold
+        # Only short speech, which lowers every score, may pass below the model's threshold.
+        most_relief = np.interp(seconds, _SHORT_SECONDS, (usual, 0))
+        excess = np.maximum(others.mean(axis=0) - usual, -most_relief)
         return (best >= self.threshold + self.crowd * excess) & (best - others[-1] >= self.lead)
 
-    def decide(self, best_first: Sequence[Candidate]) -> Identification:
+    def decide(self, best_first: Sequence[Candidate], seconds: float = math.inf) -> Identification:
         if not best_first:
             message = "The gallery has no voices."
             return Identification("unknown", None, None, "empty_gallery", message)
         best, *others = best_first
-        if self.names(np.array([candidate.score for candidate in best_first])):
+        if self.names(np.array([candidate.score for candidate in best_first]), seconds):
             return Identification("identified", best.speaker, best.score)
         if best.score >= self.threshold and best.score - others[0].score < self.lead:
             message = "Two voices in the gallery are about equally close."

@@ -31,10 +31,10 @@ _LINGER = HOPS_PER_SECOND
 
 @dataclass(frozen=True)
 class Roster:
-    """A gallery as a stream needs it. `name` is None if there is no gallery yet."""
+    """A gallery as a stream needs it. `name` takes a probe and its seconds, if there is one."""
 
     model: SpeakerModel
-    name: Callable[[Floats], Identification] | None
+    name: Callable[[Floats, float], Identification] | None
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,8 @@ class Follower:
             )
         if (segment := diarizer.segment) and isinstance(event, Window):
             self._audio[side] = self._audio.get(side, event).joined(event, segment.start)
-            name = self.roster.name
-            answer = self._searches.start(partial(name, segment.probe.unit)) if name else None
+            name, probe = self.roster.name, segment.probe
+            answer = name and self._searches.start(partial(name, probe.unit, probe.seconds))
             asked.append(_Asked(segment, answer))
 
     def turns(self) -> Iterator[Turn]:

@@ -216,7 +216,7 @@ class Gallery:
             probe = model.probe(audio)
         except UnusableAudioError as error:
             return Identification.unusable(error)
-        return self._decide(probe, model.card, threshold)
+        return self._decide(probe, audio.seconds, model.card, threshold)
 
     def stream(
         self, rate: int, *, channels: int = 1, turns: bool = True, threshold: float | None = None
@@ -360,10 +360,12 @@ class Gallery:
         name = partial(self._decide, heard=model.card, threshold=threshold)
         return Roster(model, name if version else None)
 
-    def _decide(self, probe: Floats, heard: ModelCard, threshold: float | None) -> Identification:
+    def _decide(
+        self, probe: Floats, seconds: float, heard: ModelCard, threshold: float | None
+    ) -> Identification:
         found = self._search(probe, VOICES_AT_THRESHOLD, heard=heard)
         rule = found.config.rule(found.calibrated_threshold, found.voices, threshold)
-        return rule.decide(found.candidates)
+        return rule.decide(found.candidates, seconds)
 
     def _config(self) -> Config:
         return self._configs.load(self._tracker.cached() or self._tracker.newest_if_any())

@@ -17,7 +17,7 @@ from voxveil.audio.decode import SAMPLE_RATE, AudioInput, Downmix, channel_block
 from voxveil.audio.excerpts import excerpts
 from voxveil.audio.phrases import RECORDED
 from voxveil.audio.sides import Event, Sides
-from voxveil.device.gallery.clusters import Clusters
+from voxveil.device.gallery.clusters import Clusters, Sample
 from voxveil.device.gallery.diarizer import Diarizer, Segment, embedding_of, reconsider
 from voxveil.device.gallery.turns import Labeller, Turn, joined
 from voxveil.errors import InvalidInputError
@@ -55,14 +55,14 @@ def recorded_timeline(audio: AudioInput, roster: Roster, progress: Progress) -> 
     voices, labeller = Clusters(roster.model), Labeller()
     pool = ThreadPoolExecutor(min(cores(), _MAX_THREADS), "voxveil-timeline")
 
-    def name(probe: Floats) -> str | None:
-        return roster.name(probe).speaker if roster.name else None
+    def name(probe: Sample) -> str | None:
+        return roster.name(probe.unit, probe.seconds).speaker if roster.name else None
 
     try:
         segments = _segments(_embedded(_events(audio, progress), roster, pool), voices)
         while some := list(islice(segments, _SEGMENTS_AT_ONCE)):
             reconsider(voices, some)
-            names = list(pool.map(name, [segment.probe.unit for segment in some]))
+            names = list(pool.map(name, [segment.probe for segment in some]))
             for segment, speaker in zip(some, names, strict=True):
                 labeller.note(segment, speaker)
             yield from joined(map(labeller.turn, some, names))
