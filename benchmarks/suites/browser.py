@@ -32,7 +32,8 @@ ISOLATING = {
 STAMP_SAMPLES = """() => {
     const { set } = Object.getOwnPropertyDescriptor(MessagePort.prototype, "onmessage");
     const stamping = (handler) => (event) => {
-        self.lastSample = performance.timeOrigin + performance.now();
+        const now = performance.timeOrigin + performance.now();
+        if (event.data instanceof Float32Array) self.lastSample = now;
         handler(event);
     };
     Object.defineProperty(MessagePort.prototype, "onmessage", {
