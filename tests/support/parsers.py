@@ -7,6 +7,7 @@ raise a VoxveilError, and it asserts that nothing altered is accepted.
 import asyncio
 import io
 import json
+import socket
 import zipfile
 from contextlib import closing
 
@@ -17,7 +18,7 @@ from support.fmpm import frames_of, small_model
 from support.satellites import SECRET, signed
 from voxveil._util.framing import pack, unpack
 from voxveil._util.npz import read_npz
-from voxveil._util.vault import Vault
+from voxveil._util.vault import MachineVault, Vault
 from voxveil.api import applications, galleries, logins, models, users
 from voxveil.api.bearers import Bearer
 from voxveil.api.operation import decode_request, encode
@@ -27,6 +28,7 @@ from voxveil.device.gallery import embeddings as gallery_embeddings
 from voxveil.device.gallery.transcript import Transcript
 from voxveil.device.gallery.turns import Turn
 from voxveil.device.storage import MemoryStorage
+from voxveil.errors import VoxveilError
 from voxveil.lab.inputs import embeddings as lab_embeddings
 from voxveil.lab.inputs.groups import read_groups
 from voxveil.lab.inputs.kaldi import read_data_folder, read_utt2spk
@@ -42,8 +44,11 @@ from voxveil.schemes.search.cosine import cosine_terms
 from voxveil.schemes.search.local import LocalSearch
 from voxveil.server.callers import EMBEDDED_CALLER
 from voxveil.server.core import Server
+from voxveil.wyoming.announcement import Finding
+from voxveil.wyoming.announcer import Announcer
+from voxveil.wyoming.control import Control
 from voxveil.wyoming.requests import MAX_REQUEST_BYTES, open_request
-from voxveil.wyoming.wire import read_event
+from voxveil.wyoming.wire import read_event, send
 
 MODELS = [
     *sorted(ROOT.glob("tests/models/samples/*.npz")),
@@ -172,7 +177,18 @@ def credentials(folder):
         storage.write("entry", data)
         wallet.read()
 
-    return either((wrapped, unwrap), (plain, parse))
+    machine = MachineVault(folder / "home", folder / "keys")
+    key_file = folder / f"keys/{machine.create_key()}.key"
+    under_file = machine.wrap(key_file.stem, plain, b"entry")
+
+    def with_key_file(path):
+        assert MachineVault(folder / "home", path.parent).unwrap(under_file, b"entry") == plain
+
+    return either(
+        (wrapped, unwrap),
+        (plain, parse),
+        (key_file.read_bytes(), _in_file(key_file, with_key_file)),
+    )
 
 
 def gallery_blocks(folder):
@@ -287,9 +303,10 @@ def lists(folder):
 
 
 def control_requests(folder):
-    """The proxy's control channel: a stranger's bytes, and then requests that are well signed."""
+    """The proxy's control channel: a stranger's bytes, a well-signed request, and its audio."""
     nonce, good = bytes(16), b'{"version": 1, "action": "enroll", "name": "A", "satellite": "s"}'
-    header = {"type": "request", "data": signed(good, nonce).data, "payload_length": len(good)}
+    request = _on_wire("request", signed(good, nonce).data, good)
+    chunk = _on_wire("audio-chunk", {"rate": 8000, "width": 3, "channels": 2}, bytes(range(40)))
 
     async def read(data):
         reader = asyncio.StreamReader()
@@ -303,18 +320,73 @@ def control_requests(folder):
             assert received[0].payload == good
 
     return either(
-        (json.dumps(header).encode() + b"\n" + good, from_a_stranger),
+        (request, from_a_stranger),
         (good, lambda data: open_request(signed(data, nonce), SECRET.encode(), nonce)),
+        (2 * chunk + _on_wire("audio-stop", {}, b""), lambda data: asyncio.run(_listen_to(data))),
     )
 
 
+def _on_wire(kind, data, payload):
+    fields = json.dumps(data).encode()
+    header = {"type": kind, "data_length": len(fields), "payload_length": len(payload)}
+    return json.dumps(header).encode() + b"\n" + fields + payload
+
+
+class _Deaf:
+    """A judge that checks only that it is given sound samples."""
+
+    enrollment = None
+
+    def hear(self, block):
+        assert block.ndim == 1
+        assert np.isfinite(block).all()
+
+    def finding(self):
+        return Finding("unknown", "")
+
+    def close(self):
+        pass
+
+
+async def _listen_to(events):
+    """The announcer reports a fault of its own as a finding, so that is where to look for one."""
+    ends = [await asyncio.open_connection(sock=end) for end in socket.socketpair()]
+    (reader, writer), announced = ends[0], []
+    announcer = Announcer(lambda _: _Deaf(), [], announced.append)
+    handling = asyncio.create_task(Control(SECRET.encode(), None, announcer).handle(*ends[1]))
+    try:
+        nonce = bytes.fromhex((await read_event(reader))[0].data["nonce"])
+        await send(signed(b'{"version": 1, "action": "listen"}', nonce), writer)
+        writer.write(events)
+        writer.write_eof()
+        await handling
+    finally:
+        await announcer.close()
+        for _, each in ends:
+            each.close()
+    assert "error" not in [each.fields()["reason"] for each in announced]
+
+
 def transcripts(folder):
+    """Naming changes no cue's time, and gives a file that can be read again."""
+    srt = "1\n00:00:00,000 --> 00:00:02,000\n<i>Olá</i>\n\n2\n00:00:02,000 --> 00:00:03,000\nHi\n"
     goods = [
-        b"1\n00:00:00,000 --> 00:00:02,000\nHello\n",
-        b"WEBVTT\n\n00:00.000 --> 00:02.000\nHello\n",
-        b'{"segments": [{"start": 0, "end": 2, "text": "Hello"}]}',
+        srt.encode(),
+        srt.replace("\n", "\r\n").encode("utf-16"),
+        b"WEBVTT\n\nNOTE a\n\nid\n00:00.000 --> 00:02.000 line:0\n<v A>Hello</v>\n",
+        b'{"segments": [{"start": 0, "end": 2e0, "words": [{"start": 0.5, "end": 1}, {}]}]}',
+        b'{"transcription": [{"offsets": {"from": 0, "to": 2000}, "text": "Hello"}]}',
     ]
-    return goods, lambda data: Transcript(data).named([Turn(0, 2, "a")])
+
+    def check(data):
+        transcript = Transcript(data)
+        named = transcript.named([Turn(0, 2, "Zoë <3"), Turn(2, 10**9, None, 1)]).encode()
+        try:
+            assert Transcript(named)._cues.spans == transcript._cues.spans
+        except VoxveilError as error:
+            raise AssertionError(named) from error
+
+    return goods, check
 
 
 TARGETS = {
