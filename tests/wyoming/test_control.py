@@ -21,7 +21,7 @@ from voxveil.wyoming.announcer import Announcer
 from voxveil.wyoming.household import Household
 from voxveil.wyoming.requests import MAX_REQUEST_BYTES, Request, WrongSecretError, open_request
 from voxveil.wyoming.service import serve
-from voxveil.wyoming.wire import Address
+from voxveil.wyoming.wire import Address, read_event
 
 pytestmark = pytest.mark.anyio
 KEY, NONCE = SECRET.encode(), bytes(16)
@@ -75,6 +75,32 @@ async def test_a_request_must_be_small_and_prompt(uri, monkeypatch):
     monkeypatch.setattr(control, "REQUEST_SECONDS", 0.01)
     async with challenged(uri) as (client, _):
         assert (await client.read_event()).data["code"] == "too_slow"
+
+
+async def test_a_request_passes_up_to_its_last_byte(uri):
+    async def reply_to(size):
+        reader, writer = await Address.parse(uri).connect()
+        nonce = bytes.fromhex((await read_event(reader))[0].data["nonce"])
+        payload = b'{"version": 1, "action": "status"}'.ljust(size - 200)
+        header = {"type": "request", "data": signed(payload, nonce).data}
+        line = json.dumps(header | {"payload_length": len(payload)}).ljust(199)
+        writer.write(f"{line}\n".encode() + payload)
+        reply, _ = await read_event(reader)
+        writer.close()
+        return reply.data
+
+    assert (await reply_to(MAX_REQUEST_BYTES))["speakers"] == ["Ada"]
+    assert "16 KiB" in (await reply_to(MAX_REQUEST_BYTES + 1))["text"]
+
+
+async def test_a_command_must_be_audio_and_come_to_an_end(uri, monkeypatch):
+    listen = b'{"version": 1, "action": "listen"}'
+    async with challenged(uri) as (client, nonce):
+        await client.write_event(signed(listen, nonce))
+        await client.write_event(Describe().event())
+        assert (await client.read_event()).data["code"] == "protocol"
+    monkeypatch.setattr(control, "COMMAND_SECONDS", 0.01)
+    assert await refusal(uri, lambda nonce: signed(listen, nonce)) == "too_slow"
 
 
 async def test_bad_requests_name_their_fault(uri):

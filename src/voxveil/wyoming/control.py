@@ -2,6 +2,8 @@
 
 import asyncio
 import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from voxveil.errors import ProtocolError, TooSlowError
 from voxveil.wyoming.announcer import Announcer
@@ -21,12 +23,8 @@ class Control:
     async def handle(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         nonce = secrets.token_bytes(16)
         await send(Event("challenge", {"nonce": nonce.hex()}), writer)
-        try:
-            received = await asyncio.wait_for(
-                read_event(reader, MAX_REQUEST_BYTES), REQUEST_SECONDS
-            )
-        except TimeoutError:
-            raise TooSlowError(f"No request came within {REQUEST_SECONDS} s.") from None
+        async with _within(REQUEST_SECONDS, "No request came"):
+            received = await read_event(reader, MAX_REQUEST_BYTES)
         if received is None:
             return
         request = open_request(received[0], self._secret, nonce)
@@ -42,7 +40,7 @@ class Control:
     ) -> None:
         hearing = self._announcer.begin(satellite)
         try:
-            async with asyncio.timeout(COMMAND_SECONDS):
+            async with _within(COMMAND_SECONDS, "The command did not end"):
                 while (received := await read_event(reader)) and received[0].type == "audio-chunk":
                     self._announcer.hear(hearing, received[0])
             if received is None:
@@ -71,3 +69,12 @@ class Control:
             case "remove":
                 household.remove(request.name)
         return household.status()
+
+
+@asynccontextmanager
+async def _within(seconds: float, fault: str) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except TimeoutError:
+        raise TooSlowError(f"{fault} within {seconds} s.") from None
