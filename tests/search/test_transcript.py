@@ -1,19 +1,23 @@
 """Names on a transcript that the user already has."""
 
 import json
+import os
 import random
+import re
+import subprocess
+import sys
 from contextlib import suppress
 
 import numpy as np
 import pytest
 import soundfile
 
+from support.caps import capped
 from support.conversations import decoded
-from support.environment import run_voxveil
-from voxveil.device.gallery import transcript
+from support.environment import ROOT, run_voxveil
 from voxveil.device.gallery.transcript import Transcript
 from voxveil.device.gallery.turns import Turn
-from voxveil.errors import InvalidInputError, TooLargeError
+from voxveil.errors import InvalidInputError
 
 TURNS = [Turn(0, 2.2, "Zoë"), Turn(2.4, 5, None, 1), Turn(6, 7, None), Turn(3600, 3602, "Zoë")]
 SRT = """1
@@ -54,6 +58,8 @@ def test_srt_however_it_is_saved(newline, encoding):
 def test_webvtt_gets_voice_tags_in_place_of_its_own():
     assert named(VTT) == VTT.replace("Speaker 1", "Zoë")
     assert named(VTT, []) == VTT
+    for spaced in (VTT.replace(" ", "\xa0"), VTT.replace("<v", " <v")):
+        assert named(spaced) == re.sub(r"<v\sSpeaker\s1>", "<v Zoë>", spaced)
 
 
 def test_json_gets_fields_on_segments_and_words():
@@ -90,12 +96,11 @@ def test_a_bad_transcript_is_refused_with_its_cause(data, cause):
         Transcript(data)
 
 
-@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_CUES"])
-@pytest.mark.parametrize("text", [SRT, WHISPER], ids=["srt", "json"])
-def test_limits(limit, text, monkeypatch):
-    monkeypatch.setattr(transcript, limit, 2)
-    with pytest.raises(TooLargeError):
-        named(text)
+def test_each_limit_holds_at_its_real_value_in_little_memory():
+    cap = capped(megabytes=500, cpu_seconds=60)
+    command = [sys.executable, "-m", "support.largest_transcripts"]
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # each core would add to the memory
+    subprocess.run(command, cwd=ROOT / "tests", env=environment, preexec_fn=cap, check=True)
 
 
 def test_any_edit_is_refused_or_keeps_the_text():

@@ -19,13 +19,19 @@ if TYPE_CHECKING:
 MAX_BYTES = 32 << 20
 MAX_CUES = 500_000
 MAX_DEPTH = 32
+MAX_BRACKETS = 2_000_000
 _MAX_SECONDS = 10**8
 _SHORTEST_CUE_SECONDS = 0.02
 
+_SPACE = r"\ufeff \t\xa0"
 _TIME = r"(?:(\d{1,4}):)?(\d\d?):(\d\d?)(?:[,.](\d{1,9}))?"
-_TIMING = re.compile(rf"{_TIME}\s*-->\s*{_TIME}(?:\s|$)", re.ASCII)
-_NEARLY_TIMING = re.compile(r"-?\d{1,9}:\d[\d:,. ]{0,30}[-\u2013\u2014 ]{1,5}>")
-_VOICE_TAG = re.compile(r"^<v[ .][^>]*>")
+_TIMING = rf"{_TIME}[{_SPACE}]*+-->[{_SPACE}]*+{_TIME}(?=[{_SPACE}]|$)"
+_NEARLY_TIMING = r"-?\d{1,9}:\d[\d:,. ]{0,30}[-\u2013\u2014 ]{1,5}>"
+_TIMING_LINE = re.compile(
+    rf"^[{_SPACE}]*+(?:{_TIMING}|(?P<malformed>{_NEARLY_TIMING})).*", re.ASCII | re.MULTILINE
+)
+_NEXT_LINE = re.compile(rf"\n(?P<gap>[\n{_SPACE}]*+)(?P<line>.+)")
+_VOICE_TAG = re.compile(rf"<v[.{_SPACE}][^>\n]*+>")
 # SRT cannot escape anything, so a name's markup becomes the same signs in full width.
 _SRT_MARKUP = {ord(sign): ord(sign) + 0xFEE0 for sign in "<>{}\\&"}
 
@@ -50,45 +56,55 @@ class Transcript:
 
 
 class _Subtitles:
+    """Holds places in the text and not its lines, of which there can be millions."""
+
     def __init__(self, text: str) -> None:
-        self._lines = re.split(r"\r\r\n|\r\n|\r|\n", text.rstrip())
+        for newline in ("\r\r\n", "\r\n", "\r"):
+            text = text.replace(newline, "\n")
+        self._text = text = text.rstrip()
         self._is_vtt = text.lstrip().startswith("WEBVTT")
         self.spans: list[Span] = []
-        self._first_lines: list[int] = []
-        timed: tuple[int, Span] | None = None
-        for number, line in enumerate(each.strip("\ufeff \t\xa0") for each in self._lines):
-            if timing := _TIMING.match(line):
-                timed = number, (_seconds(*timing.groups()[:4]), _seconds(*timing.groups()[4:]))
-            elif _NEARLY_TIMING.match(line):
+        self._starts: list[int] = []
+        for timing in _TIMING_LINE.finditer(text):
+            if timing["malformed"]:
+                number = text.count("\n", 0, timing.start()) + 1
                 raise InvalidInputError(
-                    f"Line {number + 1} of the transcript should give times such as "
-                    f"'00:01:02,500 --> 00:01:04,000', not {line[:60]!r}."
+                    f"Line {number} of the transcript should give times such as "
+                    f"'00:01:02,500 --> 00:01:04,000', not {timing[0].strip()[:60]!r}."
                 )
-            elif timed and line:
-                # After a blank line comes the next cue's number, unless the file is double-spaced.
-                if number == timed[0] + 1 or not (self._is_vtt or line.isdecimal()):
-                    self.spans.append(timed[1])
-                    self._first_lines.append(number)
-                    _limit_cues(self.spans)
-                timed = None
+            if (following := _NEXT_LINE.match(text, timing.end())) and self._is_speech(following):
+                times = timing.groups()
+                self.spans.append((_seconds(*times[:4]), _seconds(*times[4:8])))
+                self._starts.append(following.start("line"))
+                _limit_cues(self.spans)
         if not (self.spans or self._is_vtt):
             raise InvalidInputError(
                 "The transcript has no cues. Give SRT, WebVTT or Whisper's JSON."
             )
 
     def text(self, speakers: Sequence[Turn | None]) -> str:
-        lines = self._lines.copy()
-        for number, turn in zip(self._first_lines, speakers, strict=True):
+        parts, copied = [], 0
+        for start, turn in zip(self._starts, speakers, strict=True):
             if turn and self._is_vtt:
-                voice = f"<v {html.escape(turn.label, quote=False)}>"
-                lines[number] = voice + _VOICE_TAG.sub("", lines[number])
+                parts += self._text[copied:start], f"<v {html.escape(turn.label, quote=False)}>"
+                copied = own.end() if (own := _VOICE_TAG.match(self._text, start)) else start
             elif turn:
-                lines[number] = f"{turn.label.translate(_SRT_MARKUP)}: {lines[number]}"
-        return "\n".join(lines)
+                parts += self._text[copied:start], f"{turn.label.translate(_SRT_MARKUP)}: "
+                copied = start
+        return "".join([*parts, self._text[copied:]])
+
+    def _is_speech(self, following: re.Match[str]) -> bool:
+        """After a blank line comes the next cue's number, unless the file is double-spaced."""
+        line = following["line"].strip()
+        is_number = "\n" in following["gap"] and (self._is_vtt or line.isdecimal())
+        return not (is_number or _TIMING_LINE.match(line))
 
 
 class _Whisper:
     def __init__(self, text: str) -> None:
+        # Counted first, since an empty list takes twenty times its bytes once it is parsed.
+        if text.count("{") + text.count("[") > MAX_BRACKETS:
+            raise TooLargeError(f"A transcript's JSON can open at most {MAX_BRACKETS:,} brackets.")
         try:
             self._whole = json.loads(text)
         except RecursionError:
