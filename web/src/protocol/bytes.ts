@@ -11,10 +11,15 @@ export function pack(...fields: Uint8Array[]): Bytes {
   return concat(fields.flatMap((field) => [numberToBytesLE(field.length, 4), field]));
 }
 
-export function unpack(data: Bytes): Bytes[] {
-  if (!data.length) return [];
-  const end = 4 + Number(bytesToNumberLE(data.subarray(0, 4)));
-  return [data.slice(4, end), ...unpack(data.subarray(end))];
+/** Nothing, unless the data is exactly `count` fields. */
+export function unpack(data: Bytes, count: number): Bytes[] | undefined {
+  let end = 0;
+  const fields = Array.from({ length: count }, () => {
+    const start = end + 4;
+    end = start + Number(bytesToNumberLE(data.subarray(end, start)));
+    return data.slice(start, end);
+  });
+  return end === data.length ? fields : undefined;
 }
 
 export function split(data: Uint8Array, size: number): Uint8Array[] {

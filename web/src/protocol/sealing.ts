@@ -38,7 +38,8 @@ export async function unseal(secret: Bytes, owner: Owner, copy: Bytes): Promise<
   const plain = await crypto.subtle
     .decrypt({ name: "AES-GCM", iv }, await keyFor(secret, owner), sealed)
     .catch(() => Promise.reject(refuse("The passkey does not open the sealed copy.")));
-  const [model, pkcs8, points] = unpack(new Uint8Array(plain)) as [Bytes, Bytes, Bytes];
+  const [model, pkcs8, points] = unpack(new Uint8Array(plain), 3) ?? [];
+  if (!model || !pkcs8 || !points) throw refuse("The sealed copy does not hold a credential.");
   return { model: new TextDecoder().decode(model), pkcs8, points };
 }
 
