@@ -31,6 +31,16 @@ def test_two_tabs_share_one_download_and_one_counter(visitor, site, microphone):
     assert first.evaluate(READ_CREDENTIALS)[0]["counter"] == SAMPLE["record"]["counter"] + 2
 
 
+def test_two_people_cannot_share_an_enrolment(visitor, microphone, voices):
+    page = visitor.open("enroll")
+    microphone.plays(
+        *(read_speech(person[0], max_seconds=4).samples for person in voices[:2]), voices[1][1]
+    )
+    assert "More than one voice" in attempt(page)
+    assert last_event(page)["reason"] == "different_speakers"
+    assert page.evaluate(READ_CREDENTIALS) == []
+
+
 LOSE_REPLY = """{
     const send = fetch;
     self.fetch = async (url, init) => {

@@ -1,5 +1,6 @@
 """The parts of the browser client that need no browser."""
 
+import copy
 import json
 import subprocess
 import tarfile
@@ -12,8 +13,10 @@ from support.browser import WEB, require_node
 from support.signals import DEMO, HARD_CONDITIONS, NOT_SPEECH, decoded
 from voxveil.audio.detector import GRAPH
 from voxveil.audio.endpoint import Endpointer
-from voxveil.audio.speech import read_speech
+from voxveil.audio.speech import Speech, read_speech
 from voxveil.errors import UnusableAudioError
+from voxveil.models.lda import unit
+from voxveil.models.speaker_count import Recording, require_one_speaker
 
 
 @pytest.fixture
@@ -85,6 +88,34 @@ def test_a_recording_ends_where_pythons_does(node, tmp_path):
     assert len(set(ends)) == len(ends)
     printed = node("endpoint.js", GRAPH, str(block), *(tmp_path / name for name in recordings))
     assert [int(line) for line in printed.split()] == ends
+
+
+def test_two_people_are_told_from_one_as_python_tells_them(node, model, site, folder, tmp_path):
+    """The made-up voices are as alike as to fall on both sides of the limit."""
+    rng, cohort, cases, expected = np.random.default_rng(0), model.cohort, [], []
+    spoken = unit(cohort.speech.ravel())
+    for length in rng.integers(80_000, 480_000, 150).tolist():
+        ramp = np.arange(length, dtype=np.float32)
+        starts = [int(piece[0]) for piece in np.array_split(ramp, length // 24000)]
+        shared, *people = rng.normal(0, 0.05, (3, 192))
+        shared += rng.choice(cohort.raw_means) + 0.1 * spoken
+        own = np.array(people)[(rng.random(len(starts)) < rng.random()).astype(int)]
+        vectors = unit(shared + rng.uniform(0.6, 1.8) * own + rng.normal(0, 0.04, own.shape))
+        vectors[rng.random(len(starts)) < 0.1] = -spoken  # not a voice
+        embeddings = dict(zip(starts, vectors.round(5).tolist(), strict=True))
+        cases.append({"length": length, "embeddings": embeddings})
+
+        stand_in = copy.copy(model)
+        stand_in.embed = lambda piece, by=embeddings: np.float32(by[int(piece.samples[0])])
+        try:
+            require_one_speaker(stand_in, [Recording("it", Speech(ramp, 10), vectors[0])])
+            expected.append("one")
+        except UnusableAudioError as error:
+            expected.append(error.reason)
+    assert 30 < expected.count("one") < 120
+    (tmp_path / "cases.json").write_text(json.dumps(cases))
+    (backend,) = folder.glob("backend-*.onnx")
+    assert node("speakers.js", backend, tmp_path / "cases.json").split() == expected
 
 
 def test_npm_packs_a_typed_package_that_loads_without_a_page(tmp_path):

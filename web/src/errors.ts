@@ -6,6 +6,7 @@ export const MESSAGES = {
   silence: "The microphone heard nothing. Check that it is not muted.",
   no_speech: "There was sound, but no speech. Come closer, or find a quieter place.",
   too_short: "Too little speech was heard. Keep speaking until the recording ends.",
+  different_speakers: "More than one voice was heard. Try again where nobody else is speaking.",
   misread: "Those were not the digits shown. Read them again, in English and one at a time.",
   two_voices: "Another voice was heard during the digits. Read them again where it is quiet.",
   too_fast: "That was too quick to recognise a voice. Read the digits again, more slowly.",

@@ -22,9 +22,10 @@ def traced(outputs: Mapping[str, Callable[[Floats], Floats]], name: str, length:
     """A graph with an output for each of these functions of one vector, which is called `name`."""
     graph = onnx.GraphProto(name="traced")
     graph.input.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [length]))
+    vector = _Value(graph, name)
     for output, function in outputs.items():
-        result = cast(_Value, function(cast(Floats, _Value(graph, name))))
-        graph.node.append(helper.make_node("Identity", [result.name], [output]))
+        result = vector.name_of(function(cast(Floats, vector)))
+        graph.node.append(helper.make_node("Identity", [result], [output]))
         graph.output.append(helper.make_tensor_value_info(output, onnx.TensorProto.FLOAT, None))
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=8)
     serialised: bytes = model.SerializeToString()
@@ -38,11 +39,10 @@ class _Value(NDArrayOperatorsMixin):
         self._graph, self.name = graph, name
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **_: Any) -> _Value:
-        names = [
-            each.name if isinstance(each, _Value) else self._constant(np.float32(each))
-            for each in operands
-        ]
-        return self._node(_OPERATORS[ufunc], *names)
+        return self._node(_OPERATORS[ufunc], *map(self.name_of, operands))
+
+    def name_of(self, operand: Any) -> str:
+        return operand.name if isinstance(operand, _Value) else self._constant(np.float32(operand))
 
     def sum(self, axis: int, keepdims: bool) -> _Value:
         axes = self._constant(np.array([axis], np.int64))

@@ -40,8 +40,11 @@ def export_web(model: SpeakerModel, out: Path, prompt: bytes | None = None) -> l
     scorers = [model, model.for_plain_templates()] if card == CAMPPLUS else [model]
     outputs = {"template": model.backend.templates}
     outputs |= {each.card.identity: each.backend.probes for each in scorers}
-    if model.cohort:
-        outputs["speech"] = model.cohort.speech_score
+    if cohort := model.cohort:
+        outputs["speech"] = cohort.speech_score
+        # For an enrolment's check that only one person speaks.
+        outputs["voice"], outputs["groups"] = cohort.compensated, lambda _: cohort.means
+        outputs["least_likeness"] = lambda _: np.array(card.measures["likeness_in_a_sitting"])
     graphs = {"graph": graph, "backend": traced(outputs, "embedding", card.dimension)}
     if prompt:
         graphs["prompt"] = prompt

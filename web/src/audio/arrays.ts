@@ -7,3 +7,8 @@ export function joined(blocks: Float32Array[]): Float32Array {
   }
   return all;
 }
+
+export function unit(vector: Float32Array): Float32Array {
+  const length = Math.hypot(...vector);
+  return vector.map((value) => value / length);
+}

@@ -31,7 +31,9 @@ export async function hearSpeech(job: Job, page: Page, loading: Loading, meanwhi
   }
   page.report({ step: "computing" });
   const speech = collector.speech(leastSeconds);
-  return draft.finish(await modelFor(page, loading), speech);
+  const model = await modelFor(page, loading);
+  if (action === "enroll") await model.requireOneSpeaker(speech.samples);
+  return draft.finish(model, speech);
 }
 
 /** Listens until the digits have been read, and embeds only them. */
