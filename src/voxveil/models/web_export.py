@@ -6,12 +6,14 @@ The filterbank is built into the graph, so that no front end is written a second
 import gzip
 import hashlib
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import compose, helper, numpy_helper
 
+from voxveil._util.arrays import Floats
 from voxveil._util.files import replacing, storage_errors
 from voxveil.cards import CAMPPLUS
 from voxveil.errors import ModelError
@@ -38,7 +40,7 @@ def export_web(model: SpeakerModel, out: Path, prompt: bytes | None = None) -> l
         network = onnx.load_from_string(rebuild(network))
     graph = _with_front_end(network, FRONT_ENDS[card.front_end]).SerializeToString()
     scorers = [model, model.for_plain_templates()] if card == CAMPPLUS else [model]
-    outputs = {"template": model.backend.templates}
+    outputs: dict[str, Callable[[Floats], Floats]] = {"template": model.backend.templates}
     outputs |= {each.card.identity: each.backend.probes for each in scorers}
     if cohort := model.cohort:
         outputs["speech"] = cohort.speech_score

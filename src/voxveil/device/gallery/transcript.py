@@ -83,7 +83,8 @@ class _Subtitles:
             )
 
     def text(self, speakers: Sequence[Turn | None]) -> str:
-        parts, copied = [], 0
+        parts: list[str] = []
+        copied = 0
         for start, turn in zip(self._starts, speakers, strict=True):
             if turn and self._is_vtt:
                 parts += self._text[copied:start], f"<v {html.escape(turn.label, quote=False)}>"
