@@ -15,30 +15,20 @@ from voxveil.schemes.login.group import is_valid
 from voxveil.schemes.registry import DEFAULT_LOGIN_SCHEME
 from voxveil.server import trail
 from voxveil.server.callers import Caller, handles
-from voxveil.server.catalogue import Catalogue
+from voxveil.server.credential_service import CredentialService
 from voxveil.server.lockout import Failures, current_failures
-from voxveil.server.policy import Policy
 from voxveil.server.store.credentials import (
     add_credential,
     credentials_of,
     erase_credentials,
     find_user,
 )
-from voxveil.server.store.database import AnyRow, Database
-from voxveil.server.store.key_slots import KeySlots
+from voxveil.server.store.database import AnyRow
 from voxveil.server.store.tables import users
 from voxveil.server.tickets import prompt_rule, spend, unspent_ticket
 
 
-class Enrollments:
-    def __init__(
-        self, database: Database, slots: KeySlots, catalogue: Catalogue, policy: Policy
-    ) -> None:
-        self._database = database
-        self._slots = slots
-        self._catalogue = catalogue
-        self._policy = policy
-
+class Enrollments(CredentialService):
     @handles(api.DESCRIBE_TICKET)
     def describe(self, caller: Caller, request: api.DescribeRequest) -> api.TicketDetails:
         ticket, now = unspent_ticket(caller), time.time()

@@ -17,6 +17,7 @@ from voxveil.schemes.envelope import Challenged, Draw, ServerLogin, Start
 from voxveil.server import trail
 from voxveil.server.callers import Caller, handles
 from voxveil.server.catalogue import Catalogue
+from voxveil.server.credential_service import CredentialService
 from voxveil.server.lockout import Failures, current_failures, store_failures
 from voxveil.server.policy import Policy
 from voxveil.server.prompts import prompt_of, store_prompt, use_digits
@@ -30,7 +31,7 @@ from voxveil.server.tickets import hold_challenge, hold_digits, prompt_rule, spe
 _UPDATE_CREDENTIAL = update(credentials).where(credentials.c.id == bindparam("credential"))
 
 
-class Logins:
+class Logins(CredentialService):
     def __init__(
         self,
         database: Database,
@@ -39,10 +40,7 @@ class Logins:
         policy: Policy,
         signer: Signer | None,
     ) -> None:
-        self._database = database
-        self._slots = slots
-        self._catalogue = catalogue
-        self._policy = policy
+        super().__init__(database, slots, catalogue, policy)
         self._signer = signer
 
     @handles(api.FETCH_SEALED_COPY)

@@ -11,28 +11,18 @@ from voxveil.api.operation import Empty
 from voxveil.errors import NotFoundError
 from voxveil.server import trail
 from voxveil.server.callers import Caller, handles
-from voxveil.server.catalogue import Catalogue
+from voxveil.server.credential_service import CredentialService
 from voxveil.server.lockout import Failures, store_failures
-from voxveil.server.policy import Policy
 from voxveil.server.prompts import forgive_prompts
 from voxveil.server.store.credentials import credentials_of, erase_credentials, find_user
-from voxveil.server.store.database import AnyRow, Database
-from voxveil.server.store.key_slots import KeySlots
+from voxveil.server.store.database import AnyRow
 from voxveil.server.store.tables import credentials, events, tickets, users
 from voxveil.server.tickets import spend, unspent_ticket
 
 _PURGE_BATCH = 200
 
 
-class Users:
-    def __init__(
-        self, database: Database, slots: KeySlots, catalogue: Catalogue, policy: Policy
-    ) -> None:
-        self._database = database
-        self._slots = slots
-        self._catalogue = catalogue
-        self._policy = policy
-
+class Users(CredentialService):
     @handles(api.LIST_USERS)
     def list_users(self, caller: Caller, request: api.UsersRequest) -> api.Users:
         own = users.c.application_id == caller.application_id
