@@ -1,18 +1,14 @@
 """The `voxveil` command."""
 
-import atexit
-import gc
 import sys
 import traceback
 from contextlib import suppress
-from importlib import import_module
 from typing import Annotated, NoReturn
 
 import typer
 
-from voxveil.cli import commands
+from voxveil.cli.main_group import MainGroup
 from voxveil.cli.output import remark, show
-from voxveil.cli.research_commands import MainGroup
 from voxveil.errors import StorageError, TooLargeError, UnusableAudioError, VoxveilError
 
 # Typer's own tracebacks can show local variables, which here hold secrets.
@@ -24,8 +20,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for module in commands.MODULES:
-    app.add_typer(import_module(f"{commands.__name__}.{module}").commands)
 
 
 def _print_version(asked: bool) -> None:
@@ -57,7 +51,6 @@ def _fail(error: VoxveilError) -> NoReturn:
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # a process that is ending need not collect its garbage
     try:
         app(prog_name="voxveil")
     except VoxveilError as error:

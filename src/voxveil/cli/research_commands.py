@@ -27,7 +27,7 @@ class _Group(TyperGroup):
         return super().get_command(ctx, cmd_name)
 
 
-class MainGroup(_Group):
+class ResearchGroup(_Group):
     locations: ClassVar = {"reproduce": "voxveil.research.reproduction.command:command"}
 
 
