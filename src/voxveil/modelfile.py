@@ -7,6 +7,7 @@ import hashlib
 import io
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxveil._util.npz import read_npz
-from voxveil.cards import ModelCard
+from voxveil.cards import CAMPPLUS_PLAIN, ModelCard
 from voxveil.errors import InvalidInputError, ModelError, TooLargeError
 
 FORMAT_VERSION = 1
@@ -81,11 +82,11 @@ class ModelFile:
         return cls.from_bytes(data, str(path))
 
 
-def earlier_models(name: str) -> dict[str, Path]:
-    """By identity, the files that this built-in model has replaced. Enrolments still need them."""
-    folder = BUILT_IN_FOLDER / "earlier" / name
-    paths = sorted(folder.glob("*.npz")) if name in built_in_models() else []
-    return {ModelFile.read(path).card.identity: path for path in paths}
+@cache
+def earlier_models() -> Mapping[str, ModelFile]:
+    """By identity, the models that others of the same name have replaced. Enrolments need them."""
+    trained = map(ModelFile.read, sorted(BUILT_IN_FOLDER.glob("earlier/*/*.npz")))
+    return {model.card.identity: model for model in (ModelFile(CAMPPLUS_PLAIN), *trained)}
 
 
 def built_in_models() -> dict[str, Path]:

@@ -36,6 +36,6 @@ def test_the_credential_still_logs_in(places, user):
 def test_a_server_that_allows_gmm_allows_each_of_its_files(places):
     with closing(Server.open(**places, policy=Policy(models=("gmm",)))) as server:
         allowed = {card.identity for card in server.catalogue.cards(EMBEDDED_APPLICATION_ID)}
-    (earlier,) = earlier_models("gmm")
+    (earlier,) = (key for key, model in earlier_models().items() if model.card.name == "gmm")
     assert {earlier, load_model("gmm").card.identity} <= allowed
     assert earlier != load_model("gmm").card.identity

@@ -25,7 +25,7 @@ def speech_probabilities(samples: Floats) -> Floats:
     whole = np.asarray(samples[: len(samples) // HOP * HOP], np.float32)
     if not len(whole):
         return whole
-    probabilities: Floats = _session().run(None, {"samples": whole})[0]
+    probabilities: Floats = load_detector().run(None, {"samples": whole})[0]
     return probabilities
 
 
@@ -35,7 +35,8 @@ def speech_frames(samples: Floats) -> Flags:
 
 
 @cache
-def _session() -> Any:
+def load_detector() -> Any:
+    """The network's session, which threads may share."""
     # Commands that hear nothing should not wait for onnxruntime to load.
     from voxveil.audio.runtime import inference_session
 

@@ -1,12 +1,13 @@
 """Speech from a microphone, through PortAudio. Nothing is written to disk."""
 
+import copy
 import math
 import queue
 import threading
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from voxveil._util.arrays import Floats
 from voxveil.audio.decode import resampled
@@ -37,10 +38,21 @@ class Microphone:
     ) -> None:
         self._device = int(device) if isinstance(device, str) and device.isdecimal() else device
         self._on_level = on_level
+        self._begun: Generator[Floats, None, None] | None = None
+
+    @contextmanager
+    def started(self, seconds_needed: float | None = None) -> Iterator[Self]:
+        """This microphone, recording already. What first listens to it hears all from now on."""
+        with closing(self._record()) as recording:
+            first = next(recording)
+            self._report(first, seconds_needed)
+            early = copy.copy(self)
+            early._begun = _resumed(first, recording)
+            yield early
 
     def blocks(self) -> Generator[Floats, None, None]:
         """Mono 16 kHz samples, a tenth of a second at a time, until the iterator is closed."""
-        with closing(self._record()) as recording:
+        with closing(self._recording()) as recording:
             for block in recording:
                 self._report(block, None)
                 yield block
@@ -57,7 +69,7 @@ class Microphone:
 
     def feed(self, add: Callable[[Floats], bool], needed: Callable[[], float | None]) -> None:
         """Record into `add` until it returns true. The meter shows the seconds still `needed`."""
-        with closing(self._record()) as recording:
+        with closing(self._recording()) as recording:
             for block in recording:
                 enough = add(block)
                 self._report(block, needed())
@@ -67,6 +79,10 @@ class Microphone:
     def _report(self, block: Floats, seconds_needed: float | None) -> None:
         if self._on_level:
             self._on_level(Level(20 * math.log10(block.std() + 1e-6), seconds_needed))
+
+    def _recording(self) -> Generator[Floats, None, None]:
+        begun, self._begun = self._begun, None
+        return begun or self._record()
 
     def _record(self) -> Generator[Floats, None, None]:
         portaudio = _portaudio()
@@ -105,6 +121,12 @@ class Microphone:
         which = "the default microphone" if self._device is None else f"microphone {self._device!r}"
         cause = str(error).splitlines()[0].rstrip(":")
         return f"Cannot record from {which} ({cause}). Choose one with --input-device:{inputs}"
+
+
+def _resumed(first: Floats, rest: Generator[Floats, None, None]) -> Generator[Floats, None, None]:
+    with closing(rest):
+        yield first
+        yield from rest
 
 
 def _drained(arrivals: "queue.SimpleQueue[Floats]") -> Iterator[Floats]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Concatenate
 
@@ -32,12 +32,23 @@ def with_client(command: Callable[Concatenate[Client, ...], None]) -> Command:
     """The command's first argument is an open Client."""
 
     def run(settings: dict[str, Any], arguments: dict[str, Any]) -> None:
-        from voxveil.device.client import Client
-
-        with progress_bars() as progress, Client(**settings, progress=progress) as client:
+        with open_client(settings, arguments) as client:
             command(client, **arguments)
 
     return with_options(command, CLIENT_OPTIONS, run)
+
+
+@contextmanager
+def open_client(settings: dict[str, Any], arguments: dict[str, Any]) -> Iterator[Client]:
+    """For a command that hears a voice, the default model loads while the rest starts."""
+    from voxveil.device.client import Client
+
+    preload = "input_device" in arguments and not arguments["model"]
+    with (
+        progress_bars() as progress,
+        Client(**settings, progress=progress, preload=preload) as client,
+    ):
+        yield client
 
 
 def with_server(

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Concatenate
 from typer import Option
 
 from voxveil.cli import options
-from voxveil.cli.connection import CLIENT_OPTIONS, Command, with_options
-from voxveil.cli.output import progress_bars, remark
+from voxveil.cli.connection import CLIENT_OPTIONS, Command, open_client, with_options
+from voxveil.cli.output import remark
 
 if TYPE_CHECKING:
     from voxveil.device.gallery import Gallery
@@ -63,11 +63,9 @@ def with_voices(command: Callable[Concatenate[Gallery, ...], None]) -> Command:
 
 def _opening(command: Command, own: dict[str, Any]) -> Command:
     def run(settings: dict[str, Any], arguments: dict[str, Any]) -> None:
-        from voxveil.device.client import Client
-
         chosen = {name: settings.pop(name) for name in own}
         name = chosen.pop("gallery_name")
-        with progress_bars() as progress, Client(**settings, progress=progress) as client:
+        with open_client(settings, arguments | chosen) as client:
             gallery = client.gallery("default" if name is None else name, **chosen)
             try:
                 command(gallery, **arguments)

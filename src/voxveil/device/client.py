@@ -21,6 +21,7 @@ from voxveil.device.model_cache import ModelCache
 from voxveil.device.storage import FileStorage
 from voxveil.device.tickets import new_ticket
 from voxveil.errors import InvalidInputError, StorageError
+from voxveil.models.loading import preload_default
 from voxveil.schemes.registry import DEFAULT_LOGIN_SCHEME
 
 if TYPE_CHECKING:
@@ -39,7 +40,8 @@ class Client:
 
     `server`, `api_key`, `home`, `models`, `database`, `keys` and `ca_file` default to the
     environment variables VOXVEIL_SERVER, VOXVEIL_API_KEY and so on. `threads` limits the
-    speaker model's threads, and `progress` hears of downloads and imports.
+    speaker model's threads, and `progress` hears of downloads and imports. `preload` starts
+    loading the default model on a thread, for a process that needs it at once and does not fork.
     """
 
     def __init__(
@@ -54,7 +56,9 @@ class Client:
         ca_file: PathLike | None = None,
         threads: int | None = None,
         progress: Progress = no_progress,
+        preload: bool = False,
     ) -> None:
+        preloading = preload_default(folder=models, threads=threads) if preload else None
         folder = home_folder(home)
         vault = MachineVault(folder, keys)
         api_key = setting("API_KEY", api_key)
@@ -79,6 +83,7 @@ class Client:
             folder=models,
             threads=threads,
             progress=progress,
+            preloading=preloading,
         )
         own_database = str(database_url("", folder.resolve()))
         self._device = Device(self._link, FileStorage(folder, vault), cache, progress, own_database)

@@ -7,9 +7,10 @@ from nacl.signing import SigningKey
 from voxveil._util.settings import PathLike
 from voxveil.api import logins as api
 from voxveil.api.bearers import Bearer
+from voxveil.cards import CAMPPLUS, ModelCard
 from voxveil.device.context import Device
 from voxveil.device.credentials import Credential, Wallet
-from voxveil.device.recordings import Recordings, hear_voice
+from voxveil.device.recordings import Recordings, at_once, hear_voice
 from voxveil.device.results import Enrolment, caveat_for
 from voxveil.device.tickets import new_ticket
 from voxveil.errors import (
@@ -25,6 +26,8 @@ from voxveil.models.enrollment import ENROLLMENT_SECONDS
 from voxveil.schemes.contract import LoginScheme
 from voxveil.schemes.envelope import ID_BYTES, Replacement
 from voxveil.schemes.registry import login_scheme
+
+_LISTEN_SECONDS = ENROLLMENT_SECONDS + 2
 
 
 def enroll(
@@ -44,20 +47,28 @@ def enroll(
     if scheme.model_kind != "embedding":
         wanted_model = wanted_model or scheme.model_kind  # any other kind names its default model
     source = device.models.source_of(wanted_model, ticket)
-    model = _load(device, source, scheme)
-    if model.card.kind != scheme.model_kind:
-        raise ModelError(
-            f"{scheme.name} needs a model of the kind {scheme.model_kind}, which {source} is not."
-        )
+    expected = CAMPPLUS if device.models.loads_later(source) else _load(device, source, scheme).card
     ticket = ticket or new_ticket(link, name, "enroll")
-    with wallet.lock():  # checked early too, so that nobody speaks in vain
-        old = _to_replace(device, wallet, ticket, replace)
-        plan = api.EnrollmentPlan(
-            user=name, scheme=scheme.name, model=model.card.identity, replaces=[c.id for c in old]
-        )
-        link.call(api.DESCRIBE_TICKET, api.DescribeRequest(enrolling=plan), ticket)
 
-    voice = hear_voice(model, recordings, ENROLLMENT_SECONDS + 2)
+    def check(card: ModelCard) -> None:
+        """Any refusal comes early too, so that nobody speaks in vain."""
+        if card.kind != (kind := scheme.model_kind):
+            raise ModelError(
+                f"{scheme.name} needs a model of the kind {kind}, which {source} is not."
+            )
+        with wallet.lock():
+            old = [held.id for held in _to_replace(device, wallet, ticket, replace)]
+            plan = api.EnrollmentPlan(
+                user=name, scheme=scheme.name, model=card.identity, replaces=old
+            )
+            link.call(api.DESCRIBE_TICKET, api.DescribeRequest(enrolling=plan), ticket)
+
+    check(expected)
+    with at_once(recordings, _LISTEN_SECONDS) as sound:
+        model = device.models.load(source)
+        if model.card != expected:  # any file can have the default's name
+            check(model.card)
+        voice = hear_voice(model, sound, _LISTEN_SECONDS)
     shares = scheme.enroll(model, voice.probes)
     credential = Credential(
         id=secrets.token_hex(ID_BYTES),

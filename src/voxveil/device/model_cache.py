@@ -6,25 +6,26 @@ import hashlib
 import os
 import threading
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from voxveil._util.files import write_private
 from voxveil._util.progress import Progress, no_progress
 from voxveil.api import models as api
 from voxveil.api.operation import Empty
-from voxveil.cards import CAMPPLUS, CAMPPLUS_PLAIN, DEFAULT_MODEL, HUB_CARDS
+from voxveil.cards import DEFAULT_MODEL, HUB_CARDS
 from voxveil.errors import ModelError
-from voxveil.modelfile import ModelFile, built_in_models, earlier_models
+from voxveil.modelfile import ModelFile, built_in_models
+from voxveil.models.loading import as_enrolled, is_at_hand, load_model
 
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from concurrent.futures import Future
 
     from voxveil._util.settings import PathLike
     from voxveil.api.bearers import Bearer
     from voxveil.cards import ModelCard
     from voxveil.device.link import Link
     from voxveil.models.contract import SpeakerModel
-    from voxveil.models.onnx_model import OnnxModel
     from voxveil.prompt import Checker
 
 
@@ -41,14 +42,19 @@ class ModelCache:
         threads: int | None = None,
         exact: bool = False,
         progress: Progress = no_progress,
+        preloading: Future[SpeakerModel] | None = None,
     ) -> None:
-        """An embedded server has no models but those that `on_load` hands it."""
+        """An embedded server has no models but those that `on_load` hands it.
+
+        `preloading` is the default model, if it is on its way already.
+        """
         self._link, self._on_load = link, on_load
         self._downloads = downloads
         self._options: dict[str, Any] = {
             "folder": folder, "threads": threads, "exact": exact, "progress": progress,
         }  # fmt: skip
         self._loaded: dict[str, SpeakerModel] = {}
+        self._preloading = {DEFAULT_MODEL: preloading}
         self._checker: Checker | None = None
         self._loading = threading.Lock()
 
@@ -66,15 +72,12 @@ class ModelCache:
 
     def load(self, source: str, identity: str | None = None) -> SpeakerModel:
         """The model, which must have this identity if one is given."""
-        from voxveil.models.loading import load_model
-
-        source = str(earlier_models(source).get(identity or "", source))
         with self._loading:
             if source not in self._loaded:
-                self._loaded[source] = load_model(source, **self._options)
-        model = self._loaded[source]
-        if (model.card, identity) == (CAMPPLUS, CAMPPLUS_PLAIN.identity):
-            model = cast("OnnxModel", model).for_plain_templates()
+                begun = self._preloading.pop(source, None)
+                model = begun.result() if begun else load_model(source, **self._options)
+                self._loaded[source] = model
+        model = as_enrolled(self._loaded[source], identity) if identity else self._loaded[source]
         if identity not in (None, model.card.identity):
             raise ModelError(
                 f"This was enrolled with the model {identity}, but {source} is "
@@ -83,6 +86,11 @@ class ModelCache:
         if self._on_load:
             self._on_load(model.file)
         return model
+
+    def loads_later(self, source: str) -> bool:
+        """Whether this is the default model, not yet loaded and with no download to wait for."""
+        waiting = source == DEFAULT_MODEL and source not in self._loaded
+        return waiting and is_at_hand(source, self._options["folder"])
 
     def checker(self) -> Checker:
         """The spoken prompt's."""

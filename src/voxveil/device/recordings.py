@@ -3,9 +3,9 @@
 import numbers
 import os
 from collections.abc import Iterable
-from typing import TypeAlias, cast
+from contextlib import AbstractContextManager, nullcontext
+from typing import TypeAlias, TypeVar, cast
 
-from voxveil._util.arrays import Floats
 from voxveil.audio.channels import ChannelCollector
 from voxveil.audio.decode import AudioInput
 from voxveil.audio.microphone import Microphone
@@ -13,7 +13,6 @@ from voxveil.audio.speech import Speech, read_speech
 from voxveil.errors import InvalidInputError, TooLargeError, UnusableAudioError
 from voxveil.models.contract import SpeakerModel
 from voxveil.models.enrollment import ENROLLMENT_SECONDS, EnrollmentSpeech, VoiceCollector
-from voxveil.models.live import listen_for_probe
 
 MAX_RECORDINGS = 1000
 _SHORTEST_CLIP_SECONDS = 0.2
@@ -22,13 +21,15 @@ _CHANNEL_SECONDS = 6
 
 Audio: TypeAlias = AudioInput | Speech | Microphone | None
 Recordings: TypeAlias = Audio | Iterable[Audio]
+Given = TypeVar("Given")
 
 
-def probe_of(model: SpeakerModel, audio: Audio) -> Floats:
-    """The model's view of one utterance. From a microphone it is made while the person speaks."""
-    if isinstance(audio, Microphone | None):
-        return listen_for_probe(model, audio or Microphone())
-    return model.probe(audio if isinstance(audio, Speech) else read_speech(audio))
+def at_once(
+    given: Given, seconds: float | None = None
+) -> AbstractContextManager[Given | Microphone]:
+    """A microphone starts to record now, so that the person can speak while a model loads."""
+    source = Microphone() if given is None else given
+    return source.started(seconds) if isinstance(source, Microphone) else nullcontext(source)
 
 
 def hear_voice(

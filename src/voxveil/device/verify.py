@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING
 
 from voxveil.audio.decode import SAMPLE_RATE
 from voxveil.audio.microphone import Microphone
+from voxveil.audio.speech import Speech, read_speech
 from voxveil.device.attempt import REFUSALS, Attempt, no_credential, refused
 from voxveil.device.tickets import new_ticket
 from voxveil.errors import InvalidInputError, PromptExpiredError
 
 if TYPE_CHECKING:
-    from voxveil._util.arrays import Floats
     from voxveil._util.settings import PathLike
     from voxveil.api.bearers import Bearer
+    from voxveil.audio.decode import AudioInput
     from voxveil.device.context import Device
     from voxveil.device.credentials import Credential
     from voxveil.device.recordings import Audio
@@ -51,23 +52,22 @@ def verify(
 def _from_recording(
     device: Device,
     name: str,
-    audio: Audio,
+    audio: AudioInput | Speech,
     wanted_model: PathLike | None,
     ticket: Bearer | None,
     nonce: str | None,
 ) -> Verdict:
-    from voxveil.device.recordings import probe_of
-
     link, wallet = device.link, device.wallet(name, ticket)
     source = device.models.source_of(wanted_model, ticket) if wanted_model else None
-    get_probe: Callable[..., Floats] = cache(lambda model: probe_of(model, audio))
+    # Once for all credentials, since a stream cannot be read again.
+    get_speech = cache(lambda: audio if isinstance(audio, Speech) else read_speech(audio))
     get_ticket = cache(lambda: ticket or new_ticket(link, name, "verify", nonce))
 
     def attempt(credential: Credential) -> Verdict:
         model = device.models.load(source or credential.model_source, credential.model)
         with ThreadPoolExecutor(1) as meanwhile:
             ready = meanwhile.submit(lambda: Attempt(link, wallet, credential, model, get_ticket()))
-            probe = get_probe(model)
+            probe = model.probe(get_speech())
         return ready.result().send(probe)
 
     verdict = no_credential(name)

@@ -71,7 +71,11 @@ def file_digest(path: Path) -> str:
         with path.open("rb") as file:
             if os.fstat(file.fileno()).st_size > MAX_ONNX_BYTES:
                 raise ModelError(f"{path} is over {MAX_ONNX_BYTES >> 30} GB, the most for a model.")
-            return hashlib.file_digest(file, "sha256").hexdigest()
+            digest = hashlib.sha256()
+            # In large pieces, since a thread waits for the GIL after each.
+            while piece := file.read(4 << 20):
+                digest.update(piece)
+            return digest.hexdigest()
     except OSError as error:
         raise ModelError(f"Cannot read the model {path}: {error.strerror}.") from error
 

@@ -1,17 +1,24 @@
 """Finding a speaker model by its name or path."""
 
 import os
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from voxveil._util.progress import Progress, no_progress
 from voxveil._util.registries import load_entry
 from voxveil._util.settings import PathLike, path_setting
 from voxveil.cards import DEFAULT_MODEL, HUB_CARDS, ModelCard
-from voxveil.errors import ModelError, ModelUnavailableError
-from voxveil.modelfile import ModelFile, built_in_models
+from voxveil.errors import ModelError, ModelUnavailableError, StorageError
+from voxveil.modelfile import ModelFile, built_in_models, earlier_models
 from voxveil.models import hub
 from voxveil.models.contract import SpeakerModel
+
+if TYPE_CHECKING:
+    from voxveil.models.onnx_model import OnnxModel
 
 PLUGIN_GROUP = "voxveil.models"
 _SUFFIXES = (".onnx", ".npz")
@@ -43,7 +50,44 @@ def load_model(
         return from_model_file(ModelFile.read(path))
     from voxveil.models.onnx_model import OnnxModel
 
-    return OnnxModel(path, threads=threads or 1, exact=exact)
+    digest = hub.HUB_FILES[name].sha256 if _is_from_hub(name, folder) else None
+    return OnnxModel(path, threads=threads or 1, exact=exact, digest=digest)
+
+
+def preload_default(
+    *, folder: PathLike | None = None, threads: int | None = None
+) -> Future[SpeakerModel] | None:
+    """Start loading the default model and the speech detector, unless that needs a download.
+
+    onnxruntime frees the GIL, so with a second core the caller loses hardly any time.
+    """
+    if not is_at_hand(DEFAULT_MODEL, folder):
+        return None
+    from voxveil.audio.detector import load_detector
+
+    import_module("voxveil.models.onnx_model")  # here, since importing holds the GIL
+    meanwhile = ThreadPoolExecutor(1, "voxveil-preload")
+    meanwhile.submit(load_detector)
+    model = meanwhile.submit(load_model, folder=folder, threads=threads)
+    meanwhile.shutdown(wait=False)
+    return model
+
+
+def is_at_hand(name: str, folder: PathLike | None = None) -> bool:
+    """Whether loading the model needs no download."""
+    with suppress(StorageError):  # this user may have no place for downloads
+        return not _is_from_hub(name, folder) or os.access(hub.downloaded_path(name), os.R_OK)
+    return False
+
+
+def as_enrolled(model: SpeakerModel, identity: str) -> SpeakerModel:
+    """The model itself, or the earlier one that has this identity."""
+    if identity != model.card.identity and (earlier := earlier_models().get(identity)):
+        if earlier.arrays:
+            return from_model_file(earlier)
+        if earlier.card.embedding_identity == model.card.embedding_identity:
+            return cast("OnnxModel", model).for_plain_templates()
+    return model
 
 
 def from_model_file(file: ModelFile) -> SpeakerModel:
@@ -57,10 +101,10 @@ def find_model(
     name: str, *, folder: PathLike | None = None, progress: Progress = no_progress
 ) -> Path | None:
     """The model's file, downloaded if need be. A known name wins over a path."""
+    if _is_from_hub(name, folder):
+        return hub.fetch(name, progress)
     if path := _local_files(folder).get(name):
         return path
-    if name in HUB_CARDS:
-        return hub.fetch(name, progress)
     # Unlike pathlib's, these functions of os.path never raise on a strange name.
     for base in ("", path_setting("MODELS", folder) or ""):
         path = Path(base, os.path.expanduser(name))  # noqa: PTH111
@@ -99,6 +143,10 @@ def _local_files(folder: PathLike | None) -> dict[str, Path]:
     return built_in_models() | {
         path.stem: path.absolute() for path in reversed(own) if path.stem != hub.PROMPT_ENCODER
     }
+
+
+def _is_from_hub(name: str, folder: PathLike | None) -> bool:
+    return name in HUB_CARDS and name not in _local_files(folder)
 
 
 def _is_trained(path: Path) -> bool:

@@ -23,9 +23,12 @@ from voxveil.models.onnx_network import Network
 class OnnxModel:
     """An ONNX file, known by its content. CAM++ runs in 8 bits unless `exact` is set."""
 
-    def __init__(self, path: Path, *, threads: int = 1, exact: bool = False) -> None:
+    def __init__(
+        self, path: Path, *, threads: int = 1, exact: bool = False, digest: str | None = None
+    ) -> None:
+        """`digest` is the file's hash, if the caller has just checked it."""
         self.path = path
-        digest = file_digest(path)
+        digest = digest or file_digest(path)
         card, network = CAMPPLUS, None if exact else cached_network(digest, threads)
         if network is None:
             card = _identify(path, digest)

@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, select
 
 from voxveil.api import models as api
 from voxveil.api.operation import Empty
-from voxveil.cards import CAMPPLUS_PLAIN, DEFAULT_MODEL, HUB_CARDS, ModelCard
+from voxveil.cards import DEFAULT_MODEL, HUB_CARDS, ModelCard
 from voxveil.errors import InvalidInputError, ModelError, NotAllowedError, NotFoundError
 from voxveil.modelfile import ModelFile, built_in_models, earlier_models
 from voxveil.schemes.contract import LoginScheme
@@ -31,14 +31,14 @@ class Catalogue:
         self._models: dict[str, ModelFile | None] = {}
         for scheme in policy.schemes:
             self._allow_scheme(scheme)
-        for model in (DEFAULT_MODEL, *policy.models):
-            self._allow_named_model(model)
-        self.allow_model(ModelFile(CAMPPLUS_PLAIN))
-        self._outdated = {CAMPPLUS_PLAIN.identity, *map(self._allow_named_model, policy.outdated)}
-        for name in built_in_models() if policy.any_model else policy.models:
-            self._outdated.update(
-                map(self._allow_named_model, map(str, earlier_models(name).values()))
-            )
+        names = DEFAULT_MODEL, *policy.models
+        for name in names:
+            self._allow_named_model(name)
+        self._outdated = set(map(self._allow_named_model, policy.outdated))
+        for identity, model in earlier_models().items():
+            if policy.any_model or model.card.name in (*names, *policy.outdated):
+                self.allow_model(model)
+                self._outdated.add(identity)
 
     def is_outdated(self, identity: str) -> bool:
         """Whether a credential of this model still logs in, but should be enrolled again."""

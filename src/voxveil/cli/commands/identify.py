@@ -59,8 +59,11 @@ def identify(
     as_timeline, usable = bool(timeline or rttm or cues or enroll_guest), True
     if as_timeline:
         _remark_if_missing(gallery)
+    elif not files:
+        gallery.describe()  # a missing one is refused before anybody speaks
     for file in sources:
-        with or_microphone(sys.stdin.buffer if file == _STDIN else file, input_device) as audio:
+        given = sys.stdin.buffer if file == _STDIN else file
+        with or_microphone(given, input_device, at_once=True) as audio:
             try:
                 if as_timeline:
                     turns: Iterable[Turn] = gallery.timeline(audio, threshold=threshold)

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from voxveil.api.bearers import EMBEDDED
-from voxveil.cards import CAMPPLUS, CAMPPLUS_PLAIN, HUB_CARDS
+from voxveil.cards import CAMPPLUS, HUB_CARDS
 from voxveil.device.gallery.record import Sources
 from voxveil.device.gallery.scoring import CosineScoring, PldaScoring, Scoring
 from voxveil.errors import InvalidInputError, ModelError
+from voxveil.modelfile import earlier_models
 from voxveil.models.campplus.backend import backend_for
 from voxveil.schemes.registry import DEFAULT_SEARCH_SCHEME, search_scheme
 from voxveil.schemes.search.keys import GalleryKey
@@ -70,10 +71,9 @@ class Config:
 
     @property
     def outdated(self) -> bool:
-        """Whether the gallery holds CAM++'s plain means, which `upgrade` can improve."""
-        recorded = self.recorded
-        plain = recorded and recorded.model_identity == CAMPPLUS_PLAIN.identity
-        return bool(plain) and self.scoring_name == "cosine"
+        """Whether the gallery holds an earlier model's vectors, which `upgrade` can improve."""
+        earlier = self.recorded and self.recorded.model_identity in earlier_models()
+        return bool(earlier) and self.scoring_name == "cosine"
 
     def scoring_for(self, identity: str | None) -> Scoring:
         """How the vectors of the model with this identity, or of none, are scored."""
@@ -168,9 +168,10 @@ class Config:
         """The card under which this model scores the gallery's vectors, if it can."""
         recorded = self.recorded
         if card.embedding_identity == CAMPPLUS.embedding_identity:
-            # Vectors that went in before any model was named are plain too.
-            is_plain = recorded and recorded.model_identity != CAMPPLUS.identity
-            card = CAMPPLUS_PLAIN if is_plain else CAMPPLUS
+            # Vectors that went in before any model was named have met no back end.
+            stored_as = (recorded.model_identity or card.embedding_identity) if recorded else ""
+            earlier = earlier_models().get(stored_as)
+            card = earlier.card if earlier else CAMPPLUS
         if card.kind != "embedding":
             raise ModelError(f"A gallery needs embeddings, which {card.name} does not make.")
         if recorded and recorded.model_identity not in (None, card.identity):
