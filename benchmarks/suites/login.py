@@ -7,6 +7,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -25,9 +27,10 @@ from voxveil.schemes.login.scheme import ZK_COSINE
 
 RATE = 16000
 PEAK_MEMORY = """
-import atexit, sys
-from voxveil.cli.app import main
-atexit.register(lambda: print(open("/proc/self/status").read()))
+import os
+from voxveil.__main__ import main
+leave = os._exit
+os._exit = lambda status: (print(open("/proc/self/status").read(), flush=True), leave(status))
 main()
 """
 
@@ -48,9 +51,10 @@ def rows() -> Iterator[Row]:
                 yield from _whole(client, interface, recordings[:3], clips)
                 yield _wait(client, interface, samples[: 3 * RATE], "a pause")
                 yield _wait(client, interface, samples, "mid-word")
+                client.gallery().add("owner", recordings[:3])
+            yield from _command_line(clips, server.client_env)
         finally:
             server.stop()
-        yield from _command_line(clips)
 
 
 def _protocol() -> Iterator[Row]:
@@ -132,24 +136,29 @@ def _wait(client: Client, interface: str, samples: np.ndarray, ending: str) -> R
     )
 
 
-def _command_line(clips: dict[int, Path]) -> Iterator[Row]:
+def _command_line(clips: dict[int, Path], remote: dict[str, str]) -> Iterator[Row]:
     def python(*arguments: object) -> str:
         return subprocess.check_output(
             [sys.executable, "-c", *map(str, arguments)], cwd=ROOT, text=True
         )
 
-    wall = {"runs": 5, "clock": time.perf_counter}
+    # An installed package has its bytecode, as the peer does. Here the warm-up writes it.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    wall = {"runs": 11, "clock": time.perf_counter}
     (help_ms,) = median_ms(lambda: run_voxveil("--help"), **wall)
     yield Row("Print the help", "command line", help_ms, "ms", at_most=300)
+    features = {"Log in": ("verify", "owner"), "Identify": ("identify",)}
+    interfaces = {"command line": {}, "command line, HTTP": remote}
     for seconds, path in clips.items():
-        ours, theirs = median_ms(
-            lambda path=path: run_voxveil("verify", "owner", path),
-            lambda path=path: python(SHERPA_COLD, path),
+        cases = list(product(features, interfaces))
+        theirs, *times = median_ms(
+            partial(python, SHERPA_COLD, path),
+            *(partial(run_voxveil, *features[f], path, env=interfaces[i]) for f, i in cases),
             **wall,
         )
-        yield Row(
-            f"Log in from {seconds} s of WAV", "command line", ours, "ms", Sherpa.name, theirs
-        )
+        for (feature, interface), ours in zip(cases, times, strict=True):
+            name = f"{feature} from {seconds} s of WAV"
+            yield Row(name, interface, ours, "ms", Sherpa.name, theirs, 0.8)
         peak = peak_megabytes(python(PEAK_MEMORY, "verify", "owner", path))
         yield Row(
             f"Peak memory of that login, {seconds} s", "command line", peak, "MB", at_most=300
