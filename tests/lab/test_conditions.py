@@ -1,6 +1,7 @@
 """`evaluate --conditions`, and the thresholds that the lab decides by."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ import pytest
 from support.environment import run_voxveil
 from voxveil import Client
 from voxveil.cards import CAMPPLUS
+from voxveil.lab.conditions import choose_people, usual_conditions
+from voxveil.lab.inputs.recording import Recording
 
 
 def test_each_condition_has_both_rates_beside_the_plain_cosines(voices, model_folder, tmp_path):
@@ -23,6 +26,21 @@ def test_each_condition_has_both_rates_beside_the_plain_cosines(voices, model_fo
     rejects = [sum(row[rule]["false_rejects"] for row in rows) for rule in ("errors", "plain")]
     assert rejects[0] < rejects[1]
     assert all(row["condition"] in report.read_text() for row in rows)
+
+
+def test_a_speaker_enrols_from_the_first_session_that_is_long_enough():
+    names = [f"{who}/{day}/{take}" for who in "ab" for day in (1, 3, 4) for take in range(day)]
+    recordings = [Recording(name, name[0], Path(name)) for name in names]
+    first, _ = choose_people(recordings, cross_session=True)
+    assert [each.name for each in first.enrollment] == ["a/3/0", "a/3/1", "a/3/2"]
+    assert {each.name[:3] for each in first.tests} == {"a/1", "a/4"}
+
+
+@pytest.mark.filterwarnings("error")
+def test_no_channel_makes_noise_of_silence():
+    silence, rng = np.zeros(16_000, np.float32), np.random.default_rng(0)
+    for channel in filter(None, (each.login for each in usual_conditions().values())):
+        assert np.abs(channel(silence, rng)).max() < 0.01
 
 
 @pytest.fixture

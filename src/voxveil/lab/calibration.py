@@ -16,7 +16,7 @@ from voxveil.lab.inputs.catalogue import Catalogue
 from voxveil.lab.leaks.chosen_probes import TRIES, chosen_probe_scores
 from voxveil.lab.metrics import check_rate, pairs_to_measure, safe_threshold
 from voxveil.lab.scoring import scorer_for, unknown_card
-from voxveil.lab.trials import Side, spread
+from voxveil.lab.trials import ENROLLMENT_CLIPS, Side, spread
 from voxveil.models.contract import SpeakerModel
 
 if TYPE_CHECKING:
@@ -27,7 +27,6 @@ MIN_FAR = 1e-9
 MAX_SPEAKERS = 2000
 # An equal few from each speaker, so that no talkative one outweighs the rest.
 CLIPS = 10
-_ENROLL_CLIPS = 3
 _FEW_SPEAKERS = 8
 
 
@@ -81,13 +80,13 @@ def calibrate_probes(
 ) -> Calibration:
     """Each speaker enrols with three clips where they have them, as at a real enrolment."""
     names, count = list(probes), len(probes)
-    enrollments = [own[:_ENROLL_CLIPS] for own in probes.values()]
+    enrollments = [own[:ENROLLMENT_CLIPS] for own in probes.values()]
     tests = [(i, k, probe) for i, own in enumerate(probes.values()) for k, probe in enumerate(own)]
     sides = [Side("", [], own) for own in enrollments] + [Side("", [], [p]) for *_, p in tests]
     owner, turn = (np.array([test[column] for test in tests]) for column in (0, 1))
 
     scorer = scorer_for(model, sides)
-    held_out = np.flatnonzero(turn >= _ENROLL_CLIPS)
+    held_out = np.flatnonzero(turn >= ENROLLMENT_CLIPS)
     targets = scorer.pairs(owner[held_out], count + held_out)
     pairs = spread(count * len(tests), trial_budget(model), np.random.default_rng(0))
     enroll, test = np.divmod(pairs, len(tests))
@@ -126,7 +125,7 @@ def calibrate_probes(
     frr = float(np.mean(targets < threshold)) if len(targets) else None
     if frr is None:
         notes.append(
-            f"False rejects are unknown: that takes {_ENROLL_CLIPS + 1} clips of a speaker."
+            f"False rejects are unknown: that takes {ENROLLMENT_CLIPS + 1} clips of a speaker."
         )
     elif frr > 0.1:
         notes.append(

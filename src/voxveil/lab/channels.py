@@ -10,20 +10,18 @@ from scipy import signal
 
 from voxveil._util.arrays import Floats
 from voxveil.audio.decode import SAMPLE_RATE, blocks
-from voxveil.lab.training.augment import Codec
+from voxveil.lab.acoustics import Codec, reverberation, with_headroom
 
 TELEPHONE_RATE = 8000
 
 Transcoder = Callable[[Floats], Floats]
-Channel = Callable[[Floats, np.random.Generator], Floats]
 
 
 def gsm(samples: Floats) -> Floats:
     """GSM 06.10, which PyAV decodes but cannot encode."""
     narrow = signal.resample_poly(samples, TELEPHONE_RATE, SAMPLE_RATE)
     encoded = io.BytesIO()
-    peak = 1.5 * np.abs(narrow).max()
-    soundfile.write(encoded, narrow / peak, TELEPHONE_RATE, "GSM610", format="WAV")
+    soundfile.write(encoded, with_headroom(narrow), TELEPHONE_RATE, "GSM610", format="WAV")
     return np.concatenate(list(blocks(encoded)))
 
 
@@ -64,8 +62,8 @@ class Room:
     ) -> "Room":
         """An echo that falls by 60 dB in that time, `direct_db` below the direct sound in all."""
         length = round(reverberation_seconds * SAMPLE_RATE)
-        response = rng.standard_normal(length) * 1e-3 ** (np.arange(length) / length)
-        response *= 10 ** (-direct_db / 20) / np.linalg.norm(response)
+        decay = np.arange(length) / length
+        response = reverberation(rng.standard_normal(length), decay, -direct_db)
         response[0] = 1
         return cls(response, coloured_noise(rng, 1) if noise is None else noise, snr_db)
 

@@ -1,6 +1,6 @@
 """Error rates on telephones and in rooms, with every stranger on the owner's channel."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -17,16 +17,17 @@ from voxveil.audio.decode import SAMPLE_RATE, blocks
 from voxveil.audio.speech import MAX_SPEECH_SECONDS, read_speech
 from voxveil.cards import CAMPPLUS, CAMPPLUS_PLAIN
 from voxveil.errors import InvalidInputError, ModelError, UnusableAudioError
+from voxveil.lab.acoustics import Channel
 from voxveil.lab.acquisition import Acquirer
-from voxveil.lab.channels import LOW_RATE_OPUS, MU_LAW, Channel, Line, Room, gsm
+from voxveil.lab.channels import LOW_RATE_OPUS, MU_LAW, Line, Room, gsm
 from voxveil.lab.inputs.catalogue import session
 from voxveil.lab.inputs.recording import Recording
 from voxveil.lab.scoring import ReadyEmbeddings, scorer_for, unknown_card
-from voxveil.lab.trials import Side, spread
+from voxveil.lab.trials import ENROLLMENT_CLIPS, Side, spread
 from voxveil.models.contract import SpeakerModel
 from voxveil.models.live import LOGIN_SECONDS
 
-ENROLLMENT_CLIPS, MAX_TESTS, MAX_SPEAKERS = 3, 12, 100
+MAX_TESTS, MAX_SPEAKERS = 12, 100
 _MAX_SECONDS = 30
 
 
@@ -74,24 +75,32 @@ def usual_conditions() -> dict[str, Condition]:
 
 
 def choose_people(recordings: Sequence[Recording], *, cross_session: bool) -> list[Person]:
-    """Each enrolls with their first three recordings, of one session if tests must be of others."""
+    """Each enrols with their first three recordings or, across sessions, the first three of one."""
     by_speaker = defaultdict(list)
     for recording in recordings:
         if recording.speaker is not None and isinstance(recording.content, Path):
             by_speaker[recording.speaker].append(recording)
-    people = []
-    for own in by_speaker.values():
-        first = [r for r in own if session(r) == session(own[0])] if cross_session else own
-        rest = own[ENROLLMENT_CLIPS:] if not cross_session else [r for r in own if r not in first]
-        tests = [rest[i] for i in spread(len(rest), MAX_TESTS, np.random.default_rng(0))]
-        if len(first) >= ENROLLMENT_CLIPS and tests:
-            people.append(Person(first[:ENROLLMENT_CLIPS], tests))
+    people = list(filter(None, (_person(own, cross_session) for own in by_speaker.values())))
     if len(people) < 2:
         raise InvalidInputError(
             f"Conditions need audio of two speakers, each with {ENROLLMENT_CLIPS} recordings to "
             f"enrol and one more{' from another session' * cross_session}."
         )
     return [people[i] for i in spread(len(people), MAX_SPEAKERS, np.random.default_rng(0))]
+
+
+def _person(own: list[Recording], cross_session: bool) -> Person | None:
+    """None if the speaker lacks recordings to enrol with, or any others to test."""
+    enrollment, rest = own[:ENROLLMENT_CLIPS], own[ENROLLMENT_CLIPS:]
+    if cross_session:
+        sizes = Counter(map(session, own))
+        chosen = max(sizes, key=lambda each: min(sizes[each], ENROLLMENT_CLIPS))
+        enrollment = [each for each in own if session(each) == chosen][:ENROLLMENT_CLIPS]
+        rest = [each for each in own if session(each) != chosen]
+    if len(enrollment) < ENROLLMENT_CLIPS or not rest:
+        return None
+    tests = [rest[i] for i in spread(len(rest), MAX_TESTS, np.random.default_rng(0))]
+    return Person(enrollment, tests)
 
 
 def measure_conditions(
@@ -103,15 +112,15 @@ def measure_conditions(
     model = acquire.model
     if threshold is None:
         raise ModelError(f"{model.card.name} has no measured threshold. Give one with --threshold.")
-    heard = []
+    everyone = []
     with ThreadPoolExecutor(acquire.workers or cores()) as pool, threadpool_limits(1, "blas"):
-        for each in pool.map(partial(_hear, model, conditions), range(len(people)), people):
-            heard.append(each)
-            acquire.progress("Hearing lines and rooms", len(heard), len(people))
+        for each in pool.map(partial(_probes_of, model, conditions), range(len(people)), people):
+            everyone.append(each)
+            acquire.progress("Simulating lines and rooms", len(everyone), len(people))
     recordings = sum(len(person.enrollment) + len(person.tests) for person in people)
     results = []
     for name in conditions:
-        probes, plain = [each[name] for each in heard], None
+        probes, plain = [each[name] for each in everyone], None
         errors = _errors(probes, model, threshold)
         if model.card == CAMPPLUS and CAMPPLUS_PLAIN.threshold:
             cosine = ReadyEmbeddings(unknown_card(CAMPPLUS.dimension))
@@ -124,7 +133,7 @@ def measure_conditions(
 _Probes = tuple[list[Floats], list[Floats]]
 
 
-def _hear(
+def _probes_of(
     model: SpeakerModel, conditions: Mapping[str, Condition], seed: int, person: Person
 ) -> dict[str, _Probes]:
     rng = np.random.default_rng(seed)

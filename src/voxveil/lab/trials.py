@@ -10,6 +10,8 @@ from voxveil._util.arrays import Floats, Integers
 from voxveil.lab.inputs.recording import Recording
 
 MAX_TRIALS = 100_000_000
+ENROLLMENT_CLIPS = 3
+"""About as many recordings as a real user enrols with."""
 
 Flags = NDArray[np.bool_]
 

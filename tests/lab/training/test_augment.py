@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from support.signals import DEMO, decoded, tone
-from voxveil.lab.training.augment import TRAINING_CODECS, UNSEEN_CODECS, Channel, at_speed
+from voxveil.lab.training.augment import TRAINING_CODECS, UNSEEN_CODECS, TrainingChannel, at_speed
 
 
 @pytest.mark.parametrize("speed", [0.88, 1.12])
@@ -14,7 +14,7 @@ def test_speed_moves_pitch_and_length(speed):
 
 def test_a_channel_adds_noise_at_its_stated_level():
     click, samples = np.ones(1, np.float32), tone(500, 20).astype(np.float32)
-    added = Channel(click, click, 20, None)(samples, np.random.default_rng(0))
+    added = TrainingChannel(click, click, 20, None)(samples, np.random.default_rng(0))
     gain = added @ samples / (samples @ samples)
     assert 10 * np.log10(samples.var() / (added / gain - samples).var()) == pytest.approx(20, abs=1)
 
@@ -22,7 +22,9 @@ def test_a_channel_adds_noise_at_its_stated_level():
 @pytest.mark.parametrize("codec", [None, UNSEEN_CODECS[0]])
 def test_a_channel_keeps_the_level(codec):
     rng, samples = np.random.default_rng(0), decoded(DEMO / "stranger.ogg")
-    assert Channel.random(rng, codec)(samples, rng).std() == pytest.approx(samples.std(), rel=1e-3)
+    assert TrainingChannel.random(rng, codec)(samples, rng).std() == pytest.approx(
+        samples.std(), rel=1e-3
+    )
 
 
 @pytest.mark.parametrize("codec", TRAINING_CODECS + UNSEEN_CODECS)

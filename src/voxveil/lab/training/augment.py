@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import io
 import itertools
 from dataclasses import dataclass
 from typing import Any
 
-import av
 import numpy as np
 from numpy.typing import NDArray
 
 from voxveil._util.arrays import Floats
-from voxveil.audio.decode import SAMPLE_RATE, blocks, resampled
+from voxveil.audio.decode import SAMPLE_RATE, resampled
+from voxveil.lab.acoustics import Channel, Codec, reverberation
 
 Spectrum = NDArray[np.inexact[Any]]
 
@@ -23,29 +22,6 @@ _HERTZ = np.maximum(700 * np.expm1(_MELS), 1)
 _ROOMS, _NARROW_BANDS, _CODECS = 0.6, 0.25, 0.15
 # The share of a cohort's channels that are telephones, and of the rest that have a codec.
 _TELEPHONES, _COHORT_CODECS = 0.3, 0.45
-
-
-@dataclass(frozen=True)
-class Codec:
-    container: str
-    name: str
-    rate: int
-    bit_rate: int
-
-    def __call__(self, samples: Floats) -> Floats:
-        """Encode and decode, in memory."""
-        scaled = (samples / (1.5 * np.abs(samples).max())).astype(np.float32)
-        frame = av.AudioFrame.from_ndarray(scaled[None], format="flt", layout="mono")
-        frame.sample_rate = SAMPLE_RATE
-        encoded = io.BytesIO()
-        with av.open(encoded, "w", format=self.container) as container:
-            stream = container.add_stream(self.name, self.rate, {"compression_level": "3"})
-            if not isinstance(stream, av.AudioStream):
-                raise TypeError(f"{self.name} is not an audio codec.")
-            encoder = stream.codec_context
-            encoder.layout, encoder.bit_rate = "mono", self.bit_rate
-            container.mux(stream.encode(frame) + stream.encode(None))
-        return np.concatenate(list(blocks(encoded)))
 
 
 TRAINING_CODECS = (Codec("ogg", "libopus", 16_000, 10_000), Codec("ogg", "libopus", 8000, 12_000))
@@ -67,7 +43,7 @@ UNSEEN_CODECS = (
 
 
 @dataclass(frozen=True, eq=False)
-class Channel:
+class TrainingChannel:
     """One place and one microphone. Everybody who speaks through it shares its marks."""
 
     response: Floats
@@ -76,7 +52,7 @@ class Channel:
     codec: Codec | None
 
     @classmethod
-    def random(cls, rng: np.random.Generator, codec: Codec | None = None) -> Channel:
+    def random(cls, rng: np.random.Generator, codec: Codec | None = None) -> TrainingChannel:
         microphone = _colour(rng, spread_db=4) / np.hypot(1, (rng.uniform(30, 250) / _HERTZ) ** 2)
         if rng.random() < _NARROW_BANDS:
             microphone /= np.hypot(1, (_HERTZ / rng.uniform(3200, 7000)) ** rng.uniform(6, 60))
@@ -89,7 +65,7 @@ class Channel:
         )
 
     @classmethod
-    def telephone(cls, rng: np.random.Generator) -> Channel:
+    def telephone(cls, rng: np.random.Generator) -> TrainingChannel:
         band = _colour(rng, spread_db=2)
         band /= np.hypot(1, (rng.uniform(100, 350) / _HERTZ) ** rng.uniform(2, 8))
         band /= np.hypot(1, (_HERTZ / rng.uniform(3200, 3900)) ** rng.uniform(8, 80))
@@ -114,20 +90,22 @@ class Channel:
 
 def training_channel(rng: np.random.Generator) -> Channel:
     coded = rng.random() < _CODECS
-    return Channel.random(rng, TRAINING_CODECS[rng.integers(2)] if coded else None)
+    return TrainingChannel.random(rng, TRAINING_CODECS[rng.integers(2)] if coded else None)
 
 
 def cohort_channel(rng: np.random.Generator) -> Channel:
     if rng.random() < _TELEPHONES:
-        return Channel.telephone(rng)
+        return TrainingChannel.telephone(rng)
     coded = rng.random() < _COHORT_CODECS
-    return Channel.random(rng, _FILE_CODECS[rng.integers(len(_FILE_CODECS))] if coded else None)
+    return TrainingChannel.random(
+        rng, _FILE_CODECS[rng.integers(len(_FILE_CODECS))] if coded else None
+    )
 
 
 def unseen_channels(count: int, rng: np.random.Generator) -> list[Channel]:
     """Fresh rooms and microphones, some with codecs or bit rates that training never uses."""
     codecs = itertools.cycle([*UNSEEN_CODECS, None, None, None])
-    return [Channel.random(rng, next(codecs)) for _ in range(count)]
+    return [TrainingChannel.random(rng, next(codecs)) for _ in range(count)]
 
 
 def at_speed(samples: Floats, speed: float) -> Floats:
@@ -151,9 +129,8 @@ def _noise(rng: np.random.Generator) -> Floats:
 def _room(rng: np.random.Generator) -> Spectrum:
     """The spectrum of the direct sound and an echo that decays by 60 dB in 0.1 to 0.7 s."""
     seconds = np.arange(_RESPONSE_SAMPLES) / SAMPLE_RATE
-    echo = rng.standard_normal(_RESPONSE_SAMPLES) * 1e-3 ** (seconds / rng.uniform(0.1, 0.7))
-    echo *= 10 ** (-rng.uniform(0, 15) / 20) / np.linalg.norm(echo)
-    return 1 + np.fft.rfft(echo)
+    noise, decay = rng.standard_normal(_RESPONSE_SAMPLES), seconds / rng.uniform(0.1, 0.7)
+    return 1 + np.fft.rfft(reverberation(noise, decay, -rng.uniform(0, 15)))
 
 
 def _impulse_response(spectrum: Spectrum) -> Floats:

@@ -13,7 +13,8 @@ from voxveil._util.progress import Progress
 from voxveil.audio.decode import SAMPLE_RATE, blocks
 from voxveil.audio.speech import Speech, SpeechCollector
 from voxveil.errors import InvalidInputError, UnusableAudioError
-from voxveil.lab.training.augment import Channel, at_speed, training_channel
+from voxveil.lab.acoustics import Channel
+from voxveil.lab.training.augment import at_speed, training_channel
 from voxveil.lab.training.settings import ENOUGH_SPEAKERS
 
 Speakers = Mapping[str, Sequence[Path]]

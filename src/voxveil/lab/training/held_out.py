@@ -14,23 +14,24 @@ import numpy as np
 from voxveil._util.arrays import Floats
 from voxveil._util.progress import Progress
 from voxveil.audio.speech import Speech
+from voxveil.lab.acoustics import Channel
 from voxveil.lab.metrics import eer, safe_threshold, threshold_for_far
-from voxveil.lab.training.augment import Channel
 from voxveil.lab.training.clips import CLIPS_TO_ENROLL, Voice
-from voxveil.lab.trials import Flags
+from voxveil.lab.trials import ENROLLMENT_CLIPS, Flags
 from voxveil.models.channel_penalty import ChannelPenalty
 from voxveil.models.contract import SpeakerModel
 from voxveil.models.lda import unit
 from voxveil.models.plda import Plda
 
-ENROLLMENT_CLIPS, TEST_CLIPS = 3, 2
+TEST_CLIPS = 2
 LOWEST_LIKELIHOOD_RATIO = 0.05
 """Frames that suit a speaker's mixture and the UBM alike score zero, and must not pass."""
 
 # All were chosen on background speakers, with channels that the thresholds had not met.
 _FREE_MISMATCH = 1.2  # times the median
 _CLEAR_EXCESS, _SLOPE_MARGIN = 0.4, 2
-_LEAST_SLOPE, _LEVELLED_SLOPE, _UNMEASURED_SLOPE = 2, 4, 8  # in deviations of the impostors' scores
+# In standard deviations of the impostors' scores.
+_LEAST_SLOPE, _NORMALISED_SLOPE, _UNMEASURED_SLOPE = 2, 4, 8
 
 Score = Callable[[Floats, Floats], float]
 Measures = dict[str, float]
@@ -104,23 +105,23 @@ class HeldOutTrials:
         far: float,
         lowest: float,
         *,
-        levelled: bool = False,
+        normalised: bool = False,
     ) -> tuple[ChannelPenalty, float, Measures]:
         """The same, with a penalty sized to take back what the channels give to impostors.
 
-        A network's scores that a cohort has `levelled` stand out just where the cohort lacks the
-        channel. The penalty must then be steeper, and the threshold is set after it.
+        Scores that a cohort has `normalised` are too high only on channels that the cohort lacks.
+        The penalty must then be steeper, and the threshold is set after it.
         """
         scores = np.array([condition.scores(score) for condition in self.conditions])
         mismatches = np.array([condition.mismatches for condition in self.conditions])
         allowance = _FREE_MISMATCH * max(float(np.median(mismatches[0])), 1e-3)
         penalty = replace(penalty, allowance=allowance)
-        least = _LEVELLED_SLOPE if levelled else _LEAST_SLOPE
+        least = _NORMALISED_SLOPE if normalised else _LEAST_SLOPE
         slope = self._slope(scores, np.vectorize(penalty.excess)(mismatches), least)
         penalty = replace(penalty, slope=slope)
         lowered = scores - np.vectorize(penalty.deduction)(mismatches)[..., None]
         # Plain scores make it hold for the enrolments that lose nothing.
-        recorded = self._as_recorded(lowered if levelled else scores, far)
+        recorded = self._as_recorded(lowered if normalised else scores, far)
         threshold = max(recorded, self._shared(lowered, far), lowest)
         return penalty, *self._measured(lowered, threshold, far)
 

@@ -10,6 +10,7 @@ from voxveil.device.gallery.scoring import CosineScoring, PldaScoring, Scoring
 from voxveil.lab.inputs.sessions import largest_and_rest
 from voxveil.lab.leaks.recovery import recovery
 from voxveil.lab.metrics import eer
+from voxveil.lab.trials import ENROLLMENT_CLIPS
 from voxveil.models.contract import SpeakerModel
 from voxveil.models.plda import Plda
 from voxveil.research.agree import PUBLISHED, REPAIRED, attacks
@@ -20,7 +21,6 @@ from voxveil.research.reproduction.report import Cell, Report
 from voxveil.research.reproduction.speakers import Clip, Speakers
 from voxveil.schemes.search.contract import Terms
 
-_ENROLLMENT_CLIPS = 3
 _KEYS, _DIMENSION, _SIZE = 30, 200, 210
 
 
@@ -51,7 +51,7 @@ def report_accuracy(report: Report, systems: list[System]) -> None:
         "Accuracy",
         ["Model", "Scoring", "Form", "Top-1, %", "EER, %", "Largest difference from plain"],
         rows,
-        note=f"{len(split)} speakers enrol with up to {_ENROLLMENT_CLIPS} recordings, and "
+        note=f"{len(split)} speakers enrol with up to {ENROLLMENT_CLIPS} recordings, and "
         f"{len(tests):,} others are searched, from other sessions where the names show any. These "
         "are the scores that the server sees. As published, the random r shifts all the scores of "
         "a query alike, which keeps the winner and spoils any threshold.",
@@ -60,7 +60,7 @@ def report_accuracy(report: Report, systems: list[System]) -> None:
 
 def _split(clips: list[Clip]) -> tuple[list[Clip], list[Clip]]:
     largest, others = largest_and_rest(clips, lambda clip: clip.session)
-    enrollment = largest[: min(_ENROLLMENT_CLIPS, len(clips) - 1)]
+    enrollment = largest[: min(ENROLLMENT_CLIPS, len(clips) - 1)]
     return enrollment, others or largest[len(enrollment) :]
 
 

@@ -12,12 +12,12 @@ from voxveil.errors import InvalidInputError
 from voxveil.lab.training.augment import unseen_channels
 from voxveil.lab.training.clips import Speakers
 from voxveil.lab.training.held_out import (
-    ENROLLMENT_CLIPS,
     LOWEST_LIKELIHOOD_RATIO,
     TEST_CLIPS,
     HeldOutTrials,
 )
 from voxveil.lab.training.settings import Settings, Trained
+from voxveil.lab.trials import ENROLLMENT_CLIPS
 from voxveil.models.channel_penalty import ChannelPenalty
 from voxveil.research.fmpm_caes.classifiers import FRONT_END, DnnClassifier
 from voxveil.research.fmpm_caes.cohort import NetworkCohort
@@ -100,9 +100,9 @@ def train_fmpm(
     penalty = ChannelPenalty.fit([selection.frames(each)[:_USUAL_FRAMES] for each in usual])
     channels = unseen_channels(_CHANNELS, rng)
     trials = HeldOutTrials.collect(model, held_out, channels, rng, progress, penalty)
-    lowest, levelled = _LOWEST_THRESHOLD[recipe.classifier], NetworkCohort.is_in(arrays)
+    lowest, normalised = _LOWEST_THRESHOLD[recipe.classifier], NetworkCohort.is_in(arrays)
     penalty, threshold, measures = trials.calibrated_penalty(
-        model.score, penalty, settings.far, lowest, levelled=levelled
+        model.score, penalty, settings.far, lowest, normalised=normalised
     )
     arrays |= penalty.arrays()
     file = settings.model_file("fmpm", FRONT_END, columns, arrays, threshold, measures)
