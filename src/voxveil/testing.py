@@ -5,6 +5,7 @@ makes its own database and keys, so its tickets and tokens are good nowhere else
 vectors that go through the real protocol, under a model that no real server allows.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -79,7 +80,7 @@ class FakeServer:
         self.api_key = key.text
         self.transport = httpx.MockTransport(partial(loop.call, self._answer))
         self.client: Client = self._new_device()
-        self._devices: dict[str | None, _StandInClient] = {}
+        self._devices = defaultdict[str | None, _StandInClient](self._new_device)
 
     def enroll(
         self,
@@ -91,7 +92,7 @@ class FakeServer:
     ) -> Enrolment:
         """Enrol as a visitor's device would. Each `device` is another one, with that label."""
         speech = _speech(exact_name(user) if voice is None else voice)
-        return self._device(device).enroll(user, speech, ticket=ticket, replace=True, label=device)
+        return self._devices[device].enroll(user, speech, ticket=ticket, replace=True, label=device)
 
     def login(
         self,
@@ -103,7 +104,7 @@ class FakeServer:
         prompt: bool = True,
     ) -> Verdict:
         """Log in as a visitor's device would, reading the prompt unless the ticket waives it."""
-        name, own = exact_name(user), self._device(device)._device
+        name, own = exact_name(user), self._devices[device]._device
         bearer = Bearer.parse(ticket or self.client.ticket(name, "verify"))
         details = own.link.call(api.DESCRIBE_TICKET, api.DescribeRequest(), bearer)
         wallet, model = own.wallet(name, bearer), _StandIn()
@@ -136,9 +137,6 @@ class FakeServer:
     async def _answer(self, request: httpx.Request) -> httpx.Response:
         reply = await self._asgi.handle_async_request(request)
         return httpx.Response(reply.status_code, headers=reply.headers, content=await reply.aread())
-
-    def _device(self, label: str | None) -> "_StandInClient":
-        return self._devices.setdefault(label, self._new_device())
 
     def _new_device(self) -> "_StandInClient":
         return _StandInClient(EmbeddedLink(self._server, self.api_key))

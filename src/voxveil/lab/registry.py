@@ -1,7 +1,8 @@
 """The schemes that the lab measures, by name. Each is imported only when it is named."""
 
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import entry_points
 
+from voxveil._util.registries import load_entry
 from voxveil.errors import InvalidInputError
 from voxveil.lab.contract import Scheme
 
@@ -27,18 +28,15 @@ BUILT_IN = {
 
 def scheme_locations() -> dict[str, str]:
     """Where each scheme is defined. Another package cannot take a built-in name."""
-    added = entry_points(group=ENTRY_POINT_GROUP)
-    return BUILT_IN | {entry.name: entry.value for entry in added if entry.name not in BUILT_IN}
+    added = (each for each in entry_points(group=ENTRY_POINT_GROUP) if each.name not in BUILT_IN)
+    return BUILT_IN | {each.name: f"{each.module}:{each.attr or ''}" for each in added}
 
 
 def lab_scheme(name: str) -> Scheme:
     locations = BUILT_IN if name in BUILT_IN else scheme_locations()
     if name not in locations:
         raise InvalidInputError(f"{name!r} is not a scheme. Choose from: {', '.join(locations)}.")
-    try:
-        scheme = EntryPoint(name, locations[name], ENTRY_POINT_GROUP).load()
-    except (ImportError, AttributeError) as error:
-        raise InvalidInputError(f"Cannot load the scheme {name!r}: {error}.") from error
+    scheme = load_entry(name, locations[name])
     if not isinstance(scheme, Scheme):
         raise InvalidInputError(f"{locations[name]} is not a voxveil.lab.contract.Scheme.")
     return scheme

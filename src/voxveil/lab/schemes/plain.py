@@ -1,7 +1,6 @@
 """No protection: the server stores the template, receives the probe and scores them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from voxveil._util.arrays import Floats
 from voxveil.lab.contract import Check, Comparison, Matcher, Scheme, Voices
@@ -25,7 +24,7 @@ def _audit(voices: Voices) -> Iterator[Check]:
     attack = "A thief reads the stored templates."
     yield recovery_check("database_recovery", attack, templates, templates, None)
     linking = view_linking_check("the stored templates", unprotected(list(templates)), voices)
-    yield replace(linking, control=linking.measure, by_construction=True)
+    yield linking.without_control()
 
     def accepts(enrollment: list[Floats], probe: Floats) -> bool:
         return _enroll(model, enrollment, voices.threshold)(probe).score >= voices.threshold

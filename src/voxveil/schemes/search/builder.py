@@ -43,7 +43,7 @@ class Entries:
         return Entries(self.names[which], self.rows[which], self.side_info[which])
 
 
-class Waiting:
+class EntryQueue:
     """Voices that still need a row, drawn from their source as they are taken."""
 
     def __init__(self, batches: Iterable[Entries]) -> None:
@@ -100,12 +100,12 @@ class VersionBuilder:
         base = self._base
         if base and not self._pages:
             entries = chain(stored_entries(base, self._fetch, self._progress, removed), entries)
-        waiting = Waiting(entries)
+        queue = EntryQueue(entries)
         if base:
             for number in range(len(self._pages)):
-                self._update(base, number, removed, waiting)
-        while waiting.batch is not None:
-            self._append(waiting)
+                self._update(base, number, removed, queue)
+        while queue.batch is not None:
+            self._append(queue)
         if base and not self._pages:
             # A gallery keeps one block, so that searching an empty one is nothing special.
             _, rows = _download(base, 0, self._fetch)
@@ -119,18 +119,18 @@ class VersionBuilder:
         sealed = manifest.seal(self._key)
         return Version(self._key, manifest, part_id(sealed), tuple(self._pages)), sealed
 
-    def _update(self, base: Version, number: int, removed: Set[str], waiting: Waiting) -> None:
+    def _update(self, base: Version, number: int, removed: Set[str], queue: EntryQueue) -> None:
         page = self._pages[number]
         leaving = bool(removed) and not removed.isdisjoint(page.names)
         if leaving:
             page = _without(page, removed)
-        arriving = list(waiting.take(len(page.free), page.room))
+        arriving = list(queue.take(len(page.free), page.room))
         if leaving or arriving:
             self._fill(number, *_download(base, number, self._fetch), page, arriving)
 
-    def _append(self, waiting: Waiting) -> None:
+    def _append(self, queue: EntryQueue) -> None:
         page = Page.empty(self._capacity)
-        arriving = list(waiting.take(self._capacity, page.room))
+        arriving = list(queue.take(self._capacity, page.room))
         self._fill(len(self._pages), None, self._blank(arriving[0].rows[0]), page, arriving)
 
     def _fill(

@@ -25,7 +25,7 @@ _NO_PARAMETERS = bytes(32)
 Kind = Literal["SecretKey", "Plaintext", "Ciphertext"]
 
 
-class Binding(ABC):
+class SealBinding(ABC):
     requirement: str
     _seal_version: tuple[int, int]
 
@@ -71,7 +71,7 @@ class Binding(ABC):
         return framed(fields + framed(struct.pack("<Q", words.size))) + words.tobytes()
 
 
-class SealPython(Binding):
+class SealPython(SealBinding):
     requirement = "seal-python==4.4.0"
     _seal_version = (4, 4)
 
@@ -93,7 +93,7 @@ class SealPython(Binding):
         return self._loaders[kind](serialised)
 
 
-class TenSeal(Binding):
+class TenSeal(SealBinding):
     """It has a wheel for Linux on ARM, which seal-python lacks."""
 
     requirement = "tenseal==0.3.18"
@@ -121,7 +121,7 @@ class TenSeal(Binding):
 
 
 @cache
-def installed() -> Binding:
+def installed() -> SealBinding:
     """The binding with the newer SEAL, if both are there."""
     for binding in (SealPython, TenSeal) if sys.platform == "linux" else (SealPython,):
         with suppress(ModuleNotFoundError):
