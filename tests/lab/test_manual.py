@@ -9,12 +9,16 @@ from support.environment import ROOT
 from voxveil.lab.registry import BUILT_IN
 
 PAGE = "docs/lab.md"
+CHECKS = "server", "database", "device", "linking", "modified client", "replay"
 
 
 def documented(scheme):
-    """The scheme's row in the page's table of leaks."""
-    row = re.findall(rf"^\| `{scheme}` \| (.*) \|$", (ROOT / PAGE).read_text(), re.MULTILINE)[-1]
-    return row.replace("*", "").replace("none", "no leak found").split(" | ")
+    """A verdict for each check, from the last column of the scheme's row."""
+    (cell,) = re.findall(rf"^\| `{scheme}` .* \| (.*) \|$", (ROOT / PAGE).read_text(), re.MULTILINE)
+    leaks, _, untested = (part.split(", ") for part in cell.partition("; not tested: "))
+    verdicts = dict.fromkeys(CHECKS if cell == "all" else leaks, "leaks")
+    verdicts |= dict.fromkeys(untested, "not tested")
+    return [verdicts.get(check, "no leak found") for check in CHECKS]
 
 
 def found(scheme, output):

@@ -32,7 +32,7 @@ def recordings(tmp_path, voices, model_folder):
     [
         ("README.md", "True\nalice\n"),
         ("docs/commands.md", '"outcome": "accepted"'),
-        ("docs/python.md", "Welcome\naccepted\nunusable_audio\n['laptop']\n"),
+        ("docs/python.md", "Welcome\n['laptop']\n"),
         ("docs/integration.md", "passed: True"),
         ("docs/operations.md", "key-backup/"),
     ],

@@ -75,12 +75,12 @@ def test_the_command_behind_the_table_of_strangers_runs(voices, model_folder, tm
 
 def test_the_thresholds_and_sizes_in_the_tables_follow_from_the_code():
     thresholds = re.findall(r"^\| (\d+) \| (0\.\d{3}) \|", TEXT, re.MULTILINE)
-    assert len(thresholds) == 6
+    assert len(thresholds) == 3
     for voices, threshold in thresholds:
         assert f"{CosineScoring().rule(CAMPPLUS.threshold, int(voices)).threshold:.3f}" == threshold
 
     rows = re.findall(r"^\| ([\d,]+) \|" + r" ([\d.]+) ([kMG])B \|" * 4, TEXT, re.MULTILINE)
-    assert len(rows) == 6
+    assert len(rows) == 4
     for voices, *cells in rows:
         layout = Layout.for_voices(count := int(voices.replace(",", "")))
         blocks, query = -(-count // layout.capacity), 2 * layout.slices * POLYNOMIAL_BYTES
