@@ -31,6 +31,8 @@ def _private_machine(tmp_path_factory):
         patch.setenv("XDG_CACHE_HOME", str(root / "cache"))
         patch.setenv("HF_HOME", str(root / "hub"))
         patch.setenv("HF_HUB_OFFLINE", "1")
+        # Under a cap on the size of files, a child would leave cut bytecode for the next one.
+        patch.setenv("PYTHONDONTWRITEBYTECODE", "1")
         yield
 
 
