@@ -1,5 +1,8 @@
 """Credentials and galleries that hold CAM++'s plain means, and any later change of model."""
 
+import io
+from types import SimpleNamespace
+
 import jwt
 import numpy as np
 import pytest
@@ -42,6 +45,18 @@ def test_a_stranger_on_the_owners_line_is_rejected(telephone):
     assert "Enrol again" in run_voxveil("verify", "old", owner[0]).stdout
     run_voxveil("enroll", "old", *owner, "--replace")
     assert "again" not in run_voxveil("list").stdout
+
+
+def test_a_stream_serves_each_credential_that_is_tried(model_folder, tmp_path):
+    with Client() as own, Client(database=f"sqlite:///{tmp_path}/other.db") as other:
+        enroll_plain(own, "ada", OWNER)
+        other.enroll("ada", OWNER)
+        wallet = own._device.wallet("ada")
+        # As after an enrolment that never reached the store: it comes first, and is refused.
+        wallet.put_first(wallet.read()[0].model_copy(update={"held_at": frozenset({""})}))
+        pipe = SimpleNamespace(read=io.BytesIO(OWNER[0].read_bytes()).read)
+        verdict = own.verify("ada", pipe)
+    assert (verdict.outcome, verdict.reenroll) == ("accepted", True)
 
 
 def test_an_operator_can_mark_any_model_as_outdated(serve, model_folder):

@@ -33,8 +33,9 @@ def test_the_credential_still_logs_in(places, user):
         assert client.verify(user, DEMO / "stranger.ogg").outcome == "rejected"
 
 
-def test_a_server_that_allows_gmm_allows_each_of_its_files(places):
-    with closing(Server.open(**places, policy=Policy(models=("gmm",)))) as server:
+@pytest.mark.parametrize("way", ["models", "outdated"])
+def test_a_server_that_allows_gmm_allows_each_of_its_files(places, way):
+    with closing(Server.open(**places, policy=Policy(**{way: ("gmm",)}))) as server:
         allowed = {card.identity for card in server.catalogue.cards(EMBEDDED_APPLICATION_ID)}
     (earlier,) = (key for key, model in earlier_models().items() if model.card.name == "gmm")
     assert {earlier, load_model("gmm").card.identity} <= allowed

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -16,11 +15,6 @@ from voxveil.cli.output import remark
 
 if TYPE_CHECKING:
     from voxveil.device.gallery import Gallery
-
-_NEW_KEY = (
-    "Made the gallery {name!r}. Its key is on this device alone, and losing it loses the gallery. "
-    "Keep a copy with: voxveil gallery export-key FILE --gallery {quoted}"
-)
 
 Name = Annotated[
     str | None, Option("--gallery", envvar="VOXVEIL_GALLERY", help="Unset means 'default'.")
@@ -71,6 +65,15 @@ def _opening(command: Command, own: dict[str, Any]) -> Command:
                 command(gallery, **arguments)
             finally:
                 if gallery.created:
-                    remark(_NEW_KEY.format(name=gallery.name, quoted=shlex.quote(gallery.name)))
+                    _remark_on_new_key(gallery.name)
 
     return with_options(command, own | CLIENT_OPTIONS, run)
+
+
+def _remark_on_new_key(name: str) -> None:
+    from voxveil.api.galleries import command
+
+    remark(
+        f"Made the gallery {name!r}. Its key is on this device alone, and losing it loses the "
+        f"gallery. Keep a copy with {command('export-key FILE', name)}."
+    )

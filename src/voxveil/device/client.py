@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from voxveil._util.names import clean_name, exact_name
 from voxveil._util.progress import Progress, no_progress
@@ -58,7 +58,8 @@ class Client:
         progress: Progress = no_progress,
         preload: bool = False,
     ) -> None:
-        preloading = preload_default(folder=models, threads=threads) if preload else None
+        loading: dict[str, Any] = {"folder": models, "threads": threads, "progress": progress}
+        preloading = preload_default(**loading) if preload else None
         folder = home_folder(home)
         vault = MachineVault(folder, keys)
         api_key = setting("API_KEY", api_key)
@@ -76,15 +77,7 @@ class Client:
 
             embedded = Server(database_url(database, folder), vault, EMBEDDED_POLICY)
             self._link, on_load = EmbeddedLink(embedded, api_key), embedded.catalogue.allow_model
-        cache = ModelCache(
-            self._link,
-            folder / "models",
-            on_load,
-            folder=models,
-            threads=threads,
-            progress=progress,
-            preloading=preloading,
-        )
+        cache = ModelCache(self._link, folder / "models", on_load, preloading=preloading, **loading)
         own_database = str(database_url("", folder.resolve()))
         self._device = Device(self._link, FileStorage(folder, vault), cache, progress, own_database)
 

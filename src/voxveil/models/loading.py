@@ -55,7 +55,7 @@ def load_model(
 
 
 def preload_default(
-    *, folder: PathLike | None = None, threads: int | None = None
+    *, folder: PathLike | None = None, threads: int | None = None, progress: Progress = no_progress
 ) -> Future[SpeakerModel] | None:
     """Start loading the default model and the speech detector, unless that needs a download.
 
@@ -68,7 +68,7 @@ def preload_default(
     import_module("voxveil.models.onnx_model")  # here, since importing holds the GIL
     meanwhile = ThreadPoolExecutor(1, "voxveil-preload")
     meanwhile.submit(load_detector)
-    model = meanwhile.submit(load_model, folder=folder, threads=threads)
+    model = meanwhile.submit(load_model, folder=folder, threads=threads, progress=progress)
     meanwhile.shutdown(wait=False)
     return model
 

@@ -10,6 +10,7 @@ from voxveil.cli import options
 from voxveil.cli.gallery_choice import with_gallery, with_voices
 from voxveil.cli.listening import or_microphone
 from voxveil.cli.output import remark, show, table
+from voxveil.errors import ConflictError, InvalidInputError, NotFoundError
 
 if TYPE_CHECKING:
     from voxveil.device.gallery import Gallery
@@ -47,8 +48,6 @@ def add(
     as_json: options.Json = False,
 ) -> None:
     """Add a person, from about 8 s of speech. The first one makes the gallery."""
-    from voxveil.errors import InvalidInputError
-
     if more and replace:
         raise InvalidInputError("--more keeps the stored voice and --replace does not. Give one.")
     with or_microphone(files, input_device) as recordings:
@@ -168,7 +167,6 @@ def export_key(
 ) -> None:
     """Save the key under a passphrase, as a backup or for another device."""
     from voxveil._util.files import write_private
-    from voxveil.errors import ConflictError
 
     if file.exists():
         raise ConflictError(f"{file} exists, and may be another key's only copy. Name a new file.")
@@ -203,8 +201,6 @@ def import_key(
 @with_gallery
 def trust(gallery: "Gallery", as_json: options.Json = False) -> None:
     """Accept an older version, or none. People removed and keys replaced since are back."""
-    from voxveil.errors import NotFoundError
-
     gallery.trust()
     try:
         about = gallery.describe()

@@ -77,10 +77,10 @@ def _remark_if_kept(client: "Client", name: str, device: str | None, ticket: str
     except StorageError:
         kept, why = device is None, "its file cannot be read"
     if kept:
-        options = f" --device {device}" * bool(device)
+        which = f" --device {device}" * bool(device)
         remark(
             f"This device keeps a credential for {name}, because {why}. If you are sure that it "
-            f"is not needed, run `voxveil forget NAME{options}` with the same settings."
+            f"is not needed, run `voxveil forget NAME{which}` with the same settings."
         )
 
 
