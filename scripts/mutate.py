@@ -1,4 +1,4 @@
-"""Remove each check of a login or a search reply in turn, and confirm that a test fails.
+"""Remove each security check in turn, and confirm that a test fails.
 
 Run `python scripts/mutate.py`, or name some of the files below. It works on a copy of the source.
 """
@@ -21,16 +21,43 @@ PROMPTS = ["tests/server/test_prompts.py"]
 COPIES = ["tests/server/test_sealed_copies.py"]
 TOKENS = ["tests/server/test_tokens.py"]
 REPLIES = ["tests/search/test_bgv.py", "tests/search/test_tampering.py"]
+ACCESS = ["tests/server/test_access.py"]
+SEALING = ["tests/server/test_vault.py"]
+CONTROL = ["tests/wyoming/test_control.py"]
+LOADER = ["tests/search/test_bindings.py"]
+LIVE = "tests/device/test_live_login.py"
+# A file, or after a colon the only functions of it that hold such checks.
 TESTS_OF = {
     "schemes/login/verifier.py": PROTOCOL,
     "schemes/login/prover.py": PROTOCOL,
     "schemes/login/score_range.py": PROTOCOL,
-    "schemes/envelope.py": [*PROTOCOL, *PROMPTS],
-    "server/logins.py": [*PROMPTS, *ATTEMPTS, *COPIES],
+    "schemes/envelope.py": [*PROMPTS, *PROTOCOL],
+    "server/logins.py": [*PROMPTS, *ATTEMPTS, *COPIES, *TOKENS, "tests/server/test_http.py"],
     "server/prompts.py": PROMPTS,
     "server/tokens.py": TOKENS,
-    "server/tickets.py": [*ATTEMPTS, *PROMPTS],
+    "server/tickets.py": [*ATTEMPTS, *PROMPTS, *ACCESS],
     "server/store/credentials.py": ATTEMPTS,
+    "server/signing.py:claims_of": TOKENS,
+    "server/enrollment.py:enroll,_check_signatures": [*ACCESS, *ATTEMPTS],
+    "server/applications.py:issue_gallery_token,revoke,_revoke_unattributed": [
+        "tests/server/test_migrations.py",
+        *ACCESS,
+        "tests/search/test_service.py",
+    ],
+    "server/galleries/store.py:_locked_base,_check_signature,register_writer": [
+        "tests/search/test_signatures.py",
+        "tests/search/test_service.py",
+    ],
+    "_util/vault.py:seal,wrapping_key_id,_load": SEALING,
+    "device/login.py:_is_prompted,_probe": [
+        f"{LIVE}::test_a_recording_of_the_owner_is_not_enough",
+        f"{LIVE}::test_cancels_and_silence_are_free_and_slips_are_limited",
+    ],
+    "prompt/decision.py:decide": ["tests/prompt/test_decision.py"],
+    "wyoming/requests.py": CONTROL,
+    "wyoming/control.py": CONTROL,
+    "schemes/search/seal_bindings.py": LOADER,
+    "schemes/search/ring.py:from_wire": [*LOADER, *REPLIES],
     "schemes/search/check.py": REPLIES,
     "schemes/search/manifest.py": REPLIES,
     "schemes/search/parts.py": REPLIES,
@@ -45,6 +72,9 @@ GUARDS = (
     "use_digits(",
     "store_prompt(",
     "execute(spent)",
+    "draw_digits(",
+    "_check_signature",
+    "_revoke_unattributed(",
 )
 # Checks of other shapes, each with a form that refuses less.
 LOOSER = {
@@ -61,12 +91,43 @@ LOOSER = {
     "-CLOCK_SKEW_SECONDS < time.time() - row.valid_from < life": "True",
     "policy.challenge_seconds": "policy.ticket_seconds",
     "credentials.c.user_id == bindparam('user')": "True",
+    "pack(b'prompt', self.context, self.credential_id)": "pack(b'prompt', self.credential_id)",
+    "prompt.misread(now)": "prompt",
+    "alignment.cost <= MAX_COST * len(digits)": "True",
+    "alignment.cost - cost_of_any_digits(open_ended) > MAX_MARGIN": "False",
+    "overlap[kept].mean() > MAX_OVERLAP": "False",
+    "accepted and sign": "sign",
+    "bool(pending.digits)": "True",
+    "ticket.prompt == 'waived'": "True",
+    "ticket.nonce": "None",
+    "jwt.PyJWS().decode(token, key, [ALGORITHM])": (
+        "jwt.PyJWS().decode(token, options={'verify_signature': False})"
+    ),
+    "caller.key_digest": "None",
+    "table.c.issued_by.is_(None)": "True",
+    "galleries.c.manifest_id == request.manifest": "True",
+    "secrets.token_bytes(_NONCE_BYTES)": "bytes(_NONCE_BYTES)",
+    "_id_of(key) == key_id": "True",
+    "proof.isascii()": "True",
+    "secrets.token_bytes(16)": "bytes(16)",
+    "read_event(reader, MAX_REQUEST_BYTES)": "read_event(reader)",
+    "words.dtype == np.int64": "True",
+    "words.size == polynomials * DEGREE": "True",
 }
 
 
-def weakenings(tree: ast.AST) -> Iterator[tuple[ast.expr, str]]:
+def nodes_of(place: str) -> list[ast.AST]:
+    name, _, functions = place.partition(":")
+    nodes = list(ast.walk(ast.parse((ROOT / "src/voxveil" / name).read_bytes())))
+    if not functions:
+        return nodes
+    defined = {node.name: node for node in nodes if isinstance(node, ast.FunctionDef)}
+    return [node for function in functions.split(",") for node in ast.walk(defined[function])]
+
+
+def weakenings(place: str) -> Iterator[tuple[ast.expr, str]]:
     """Each part of a check, with the text that would stop it from refusing anything."""
-    for node in ast.walk(tree):
+    for node in nodes_of(place):
         match node:
             case ast.If(test, [*_, ast.Raise() | ast.Return(ast.Constant(False))]):
                 yield from _harmless(test)
@@ -102,12 +163,13 @@ def pytest_status(tests: list[str], copy: Path) -> int:
     return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True).returncode
 
 
-def survivors(name: str, copy: Path) -> int:
-    path, tests = copy / "voxveil" / name, TESTS_OF[name]
+def survivors(place: str, copy: Path) -> int:
+    name, tests = place.partition(":")[0], TESTS_OF[place]
+    path = copy / "voxveil" / name
     source, count = path.read_bytes(), 0
     if pytest_status(tests, copy) != pytest.ExitCode.OK:
         sys.exit(f"The tests of {name} fail with nothing removed.")
-    for node, text in weakenings(ast.parse(source)):
+    for node, text in weakenings(place):
         path.write_bytes(replaced(source, node, text))
         caught = pytest_status(tests, copy) == pytest.ExitCode.TESTS_FAILED
         count += not caught
@@ -119,16 +181,18 @@ def survivors(name: str, copy: Path) -> int:
 
 def stale() -> set[str]:
     """The entries of LOOSER that the source no longer has, and that would weaken nothing."""
-    trees = (ast.parse((ROOT / "src/voxveil" / name).read_bytes()) for name in TESTS_OF)
-    return set(LOOSER) - {ast.unparse(node) for tree in trees for node, _ in weakenings(tree)}
+    return set(LOOSER) - {ast.unparse(node) for place in TESTS_OF for node, _ in weakenings(place)}
 
 
 if __name__ == "__main__":
     if missing := stale():
         sys.exit(f"These checks were not found: {sorted(missing)}")
+    chosen = [place for place in TESTS_OF if place.startswith(tuple(sys.argv[1:]) or "")]
+    if not chosen:
+        sys.exit(f"Name some of: {', '.join(TESTS_OF)}")
     with tempfile.TemporaryDirectory() as scratch:
         shutil.copytree(
             ROOT / "src", scratch, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__")
         )
-        total = sum(survivors(name, Path(scratch)) for name in sys.argv[1:] or TESTS_OF)
+        total = sum(survivors(place, Path(scratch)) for place in chosen)
     sys.exit(f"{total} checks can be removed unnoticed." if total else 0)

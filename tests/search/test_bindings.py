@@ -16,7 +16,7 @@ from support.galleries import Meddler, exact_cosines, numbered
 from voxveil._util.framing import unpack
 from voxveil.api import galleries as api
 from voxveil.device.gallery.record import Record
-from voxveil.errors import InvalidInputError, MissingExtraError, TamperingError
+from voxveil.errors import InvalidInputError, MissingExtraError, ProtocolError, TamperingError
 from voxveil.schemes.search import ring, seal_bindings
 from voxveil.schemes.search.keys import GalleryKey
 from voxveil.schemes.search.ring import DEGREE, MODULUS, PLAIN_MODULUS
@@ -133,6 +133,12 @@ def test_a_malformed_key_never_reaches_the_loader(loads, bad):
     with pytest.raises(InvalidInputError, match="damaged"):
         SealKey(bad)
     assert loads == []
+
+
+@pytest.mark.parametrize("size", [0, 1, DEGREE, 2 * DEGREE + 1])
+def test_only_whole_ciphertexts_come_off_the_wire(size):
+    with pytest.raises(ProtocolError, match="whole number"):
+        ring.from_wire(bytes(size * ring.RESIDUE_BYTES), 2)
 
 
 @pytest.mark.parametrize("operation", [api.SEARCH, api.FETCH_PARTS], ids=["reply", "block"])

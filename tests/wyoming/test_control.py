@@ -3,6 +3,7 @@
 import asyncio
 import json
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,7 +20,13 @@ from voxveil.errors import InvalidInputError
 from voxveil.wyoming import control
 from voxveil.wyoming.announcer import Announcer
 from voxveil.wyoming.household import Household
-from voxveil.wyoming.requests import MAX_REQUEST_BYTES, Request, WrongSecretError, open_request
+from voxveil.wyoming.requests import (
+    MAX_REQUEST_BYTES,
+    Request,
+    WrongSecretError,
+    checked_secret,
+    open_request,
+)
 from voxveil.wyoming.service import serve
 from voxveil.wyoming.wire import Address, read_event
 
@@ -115,6 +122,22 @@ def test_the_channel_does_not_open_without_a_long_secret(secret):
     env = {"VOXVEIL_CONTROL_SECRET": secret}
     result = run_voxveil("wyoming", "--control", "tcp://:0", env=env, status=2)
     assert "VOXVEIL_CONTROL_SECRET" in result.stderr
+
+
+def test_a_secret_is_one_line_of_the_least_length_without_its_spaces():
+    assert checked_secret(f" {SECRET}\r\n") == KEY
+    for secret in (f" {SECRET[1:]} ", f"{SECRET}\n{SECRET}", f"{SECRET}\udcff"):
+        with pytest.raises(InvalidInputError, match="32 or more"):
+            checked_secret(secret)
+
+
+def test_the_stored_request_is_understood():
+    """The integration and the proxy are upgraded apart. The secret protects nothing."""
+    sample = json.loads((Path(__file__).parent / "samples/request-1.json").read_bytes())
+    event = Event("request", {"proof": sample["proof"]}, sample["payload"].encode())
+    request = open_request(event, sample["secret"].encode(), bytes.fromhex(sample["nonce"]))
+    assert (request.action, request.name, request.satellite) == ("enroll", "Zoë", "hall")
+    assert (request.more, request.allow_duplicate) == (True, True)
 
 
 _VALUES = st.recursive(st.none() | st.booleans() | st.integers(0, 2) | st.text(), st.lists)
