@@ -15,6 +15,7 @@ from support.conversations import decoded, trimmed
 from support.galleries import Meddler
 from voxveil.api.galleries import SEARCH
 from voxveil.audio.decode import SAMPLE_RATE
+from voxveil.device.gallery import clusters
 from voxveil.device.gallery.clusters import Clusters
 from voxveil.errors import InvalidInputError, NotFoundError, UnavailableError, UnusableAudioError
 
@@ -196,7 +197,8 @@ def test_closing_forgets_the_voices_and_ends_the_thread(household, said):
         live.feed(b"")
 
 
-def test_memory_is_flat(household, said):
+def test_memory_is_flat(household, said, monkeypatch):
+    monkeypatch.setattr(clusters, "_MAX_PARTS", 3)  # so that each voice is soon full
     talk, sizes = np.r_[said(0, 6), pause(0.5), said(1, 6), pause(0.5)], []
     with household.stream(SAMPLE_RATE) as live:
         live.feed(talk)

@@ -1,13 +1,15 @@
 """Conversations joined from recordings of single speakers, and how well turns describe them."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from voxveil.audio.decode import SAMPLE_RATE, blocks
 from voxveil.audio.detector import HOP, speech_frames
+from voxveil.lab.channels import Room
+from voxveil.lab.training.augment import at_speed
 
 HOPS = SAMPLE_RATE // HOP
 
@@ -53,6 +55,62 @@ def conversation(people, rng, seconds=90, lengths=(1, 10), gaps=(-0.4, 1.0)):
             at = end + round(rng.uniform(*gaps) * HOPS)
     end += HOPS * 3 // 2
     return Conversation(samples[: end * HOP], turns, {n: s[:end] for n, s in spoken.items()})
+
+
+def meeting(people, rng, seconds=180, sounds=()):
+    """Unequal people, who pause, drift in pitch, talk over each other and put in single words.
+
+    Each one's track is returned in `samples`, for `in_a_room`. Speech repeats once it runs out.
+    """
+    names, total = list(people), round((seconds + 30) * HOPS)
+    clips = [[trimmed(decoded(path)) for path in people[name]] for name in names]
+    left = [np.concatenate([0.05 * clip / clip.std() for clip in own]) for own in clips]
+    shares, gains = rng.dirichlet([2] * len(names)), 10 ** rng.uniform(-0.3, 0.3, len(names))
+    tracks = np.zeros((len(names), total * HOP), np.float32)
+    spoken, turns = np.zeros((len(names), total), bool), []
+
+    def say(who, at, seconds):
+        wanted = round(seconds * SAMPLE_RATE)
+        said = trimmed(at_speed(left[who][:wanted], rng.uniform(0.97, 1.03)))
+        left[who], end = np.roll(left[who], -wanted), at + len(said) // HOP
+        tracks[who, at * HOP : end * HOP] += said * gains[who] * 10 ** rng.uniform(-0.2, 0.2)
+        spoken[who, at:end] |= speech_frames(said)
+        return end
+
+    def other_than(who):
+        weights = shares * (np.arange(len(names)) != who)
+        return rng.choice(len(names), p=weights / weights.sum())
+
+    at, who = HOPS // 2, None
+    while at < seconds * HOPS:
+        who, start, end = other_than(who), at, at
+        for _ in range(min(4, rng.geometric(0.5))):
+            end = say(who, at, np.clip(rng.lognormal(0.6, 0.7), 0.5, 5))
+            at = end + round(rng.uniform(0.1, 1) * HOPS)
+        turns.append((start / HOPS, end / HOPS, names[who]))
+        for word in rng.integers(start, end + 1, rng.poisson((end - start) / HOPS / 10)):
+            listener = other_than(who)
+            turns.append((word / HOPS, say(listener, word, 0.5) / HOPS, names[listener]))
+        gap = rng.uniform(-2, 0) if rng.random() < 0.3 else rng.exponential(0.5)
+        at = max((start + end) // 2, end + round(min(gap, 2) * HOPS))
+    for at in rng.integers(seconds * SAMPLE_RATE, size=seconds // 30 if sounds else 0):
+        sound = decoded(sounds[rng.integers(len(sounds))])[: 2 * SAMPLE_RATE]
+        tracks[rng.integers(len(names)), at : at + len(sound)] += 0.2 * sound / (np.ptp(sound) or 1)
+    end = round(max(end for _, end, _ in turns) * HOPS) + HOPS
+    turns = sorted(turn for turn in turns if turn[1] > turn[0])
+    spoken = dict(zip(names, spoken[:, :end], strict=True))
+    return Conversation(tracks[:, : end * HOP], turns, spoken)
+
+
+def in_a_room(tracks, rng, reverberation_seconds=0.5, snr_db=15, noise=None):
+    """What one far microphone hears, with a seat for each track."""
+    seats = [
+        Room.simulated(rng, reverberation_seconds, np.inf, direct_db=rng.uniform(-3, 6))
+        for _ in tracks
+    ]
+    mix = sum(seat(track, rng) for seat, track in zip(seats, tracks, strict=True))
+    noise = seats[0].noise if noise is None else noise
+    return replace(seats[0], response=np.ones(1), noise=noise, snr_db=snr_db)(mix, rng)
 
 
 def _hops(turn):

@@ -6,6 +6,7 @@ Where the cuts fall depends on when there is speech, and never on whose it is.
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from statistics import median
 
 import numpy as np
 
@@ -15,9 +16,11 @@ from voxveil.audio.speech import HOPS_PER_SECOND, LEVEL, Speech
 
 # Lengths and times are in hops of 20 ms.
 WINDOW, PAUSE = 50, 10
-_SHORTEST_PHRASE, _SHORTEST_TAIL = 10, 10
+_SHORTEST_PHRASE = 10
+_WHOLE_PHRASE = 65  # up to here one window holds it all, which names a newcomer sooner
 # The detector bridges short gaps, which show as this far below the last second's loudest hop.
 _QUIET_DB = 32
+_ONSET_DB = 6
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Pace:
     stride: int
 
 
-LIVE = Pace(tick=5, ahead=4, first=25, stride=25)
+LIVE = Pace(tick=5, ahead=4, first=20, stride=20)
 RECORDED = Pace(tick=500, ahead=AHEAD, first=WINDOW, stride=35)
 
 
@@ -93,6 +96,7 @@ class PhraseCutter:
         self._origin = position  # the first hop that is held
         self._held = np.zeros(0, np.float32)
         self._levels: deque[float] = deque(maxlen=WINDOW)
+        self._loudest = 0.0  # in the last second of speech
         self._spoken = self._windowed = 0  # where the phrase's speech and its last window end
 
     def add(self, block: Floats) -> list[Window | Pause]:
@@ -101,6 +105,15 @@ class PhraseCutter:
         while self._heard - self.position >= self._pace.tick + self._pace.ahead:
             events += self._judge(self._pace.tick)
         return events
+
+    @property
+    def stirring(self) -> bool:
+        """Whether a phrase is under way, or a sound too recent to be judged may be starting one."""
+        if self.phrase_start is not None or not self._levels:
+            return True
+        usual = median(list(self._levels)[-PAUSE:])
+        least = max(usual + _ONSET_DB, self._loudest - _QUIET_DB)
+        return bool((decibels(self._rows(self.position, self._heard)) > least).any())
 
     def finish(self) -> list[Window | Pause]:
         return [*self._judge(self._heard - self.position), *self._end_phrase()]
@@ -125,7 +138,8 @@ class PhraseCutter:
         ):
             self.position += 1
             self._levels.append(level)
-            if spoken and level > max(self._levels) - _QUIET_DB:
+            if spoken and level > (loudest := max(self._levels)) - _QUIET_DB:
+                self._loudest = loudest
                 yield from self._extend_phrase()
             elif self.position - self._spoken >= PAUSE:
                 yield from self._end_phrase()
@@ -142,10 +156,11 @@ class PhraseCutter:
     def _end_phrase(self) -> Iterator[Window | Pause]:
         start, self.phrase_start = self.phrase_start, None
         if start is not None and self._spoken - start >= _SHORTEST_PHRASE:
-            if self._spoken - self._windowed >= _SHORTEST_TAIL:
+            if self._spoken - self._windowed >= self._pace.stride // 4:
                 yield self._window(start)
             yield Pause(self._spoken)
 
     def _window(self, phrase_start: int) -> Window:
-        start, self._windowed = max(phrase_start, self._spoken - WINDOW), self._spoken
+        whole, self._windowed = self._spoken - phrase_start <= _WHOLE_PHRASE, self._spoken
+        start = phrase_start if whole else self._spoken - WINDOW
         return Window(start, self._rows(start, self._spoken).copy())

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from voxveil.audio.phrases import Pause, Window
+from voxveil.audio.phrases import LIVE, Pause, Window
 from voxveil.audio.speech import HOPS_PER_SECOND
-from voxveil.device.gallery.clusters import SAME, Cluster, Clusters, Match, Sample
+from voxveil.device.gallery.clusters import SAME, Cluster, Clusters, Match, Sample, allowance
 from voxveil.errors import UnusableAudioError
 
 if TYPE_CHECKING:
@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     from voxveil.models.contract import SpeakerModel
 
 MAX_SEGMENT = 20 * HOPS_PER_SECOND
-_CHANGE, _RIVAL_LEAD = 0.45, 0.05
-_HISTORY_SECONDS, _PROBE_SECONDS = 10, 4
-_REPLY_HOPS = 45
-_WEAK_EDGE, _EDGE_DOUBT = 0.8, 20
-_HINDSIGHT, _SURE_IN_HINDSIGHT, _MINOR_SECONDS, _ROUNDS = 0.35, 0.75, 3, 2
+EDGE_DOUBT = 16
+_CHANGE, _WAVER, _WEAK_EDGE = 0.42, 0.8, 0.8
+_RIVAL, _CLOSE_RIVAL = 0.58, 0.1
+_HISTORY_SECONDS, _PROBE_SECONDS = 18, 7
+_REPLY_HOPS, _REPLY_FAVOUR, _CUT_OFF_FAVOUR = 45, 0.07, -0.05
 
 
 @dataclass(eq=False)
@@ -34,6 +34,8 @@ class Segment:
     match: Match = field(default_factory=lambda: Match(None))
     doubts: list[int] = field(default_factory=lambda: [0, 0])
     """How much of each end may be another voice."""
+    wavers: bool = False
+    """Whether its latest window may be another voice."""
 
     @property
     def voice(self) -> Cluster | None:
@@ -73,7 +75,8 @@ class Diarizer:
         heard, middle = Sample(embedding, event.seconds), (event.start + event.end) // 2
         start, doubt, ended = event.start, 0, None
         if segment and event.start <= segment.start:
-            self._heard = []  # the new window holds all of the segment, and less of any other
+            # The new window holds all of the segment, and less of any other.
+            self._heard, segment.wavers = [], False
         elif segment and self._is_change(segment, heard):
             # The change lies between the middles of this window and the last.
             start = max(segment.start + 1, (self._middle + middle) // 2)
@@ -89,21 +92,25 @@ class Diarizer:
         segment.sample = _pooled(self._heard, (segment.end - segment.start) / HOPS_PER_SECOND)
         # A word or two after a silence, such as an answer to a voice agent.
         reply = segment.end - segment.start < _REPLY_HOPS <= segment.start - self._free_from
-        match = self._voices.closest(segment.sample, self._channel, reply=reply)
-        segment.match = match.at_least(SAME)
+        favour = _CUT_OFF_FAVOUR if segment.doubts[0] else _REPLY_FAVOUR * reply
+        match = self._voices.closest(segment.sample, self._channel, favour=favour)
+        segment.match = match.at_least(SAME - allowance(segment.sample.seconds))
         return ended
 
     def _is_change(self, segment: Segment, heard: Sample) -> bool:
-        rival = self._voices.closest(heard, self._channel, besides=segment.voice).at_least(SAME)
+        """If it only may be, the segment wavers."""
+        rival = self._voices.closest(heard, self._channel, besides=segment.voice).at_least(_RIVAL)
         # The last window shares audio with the new one, and would make any two voices alike.
         own = self._likeness(segment, self._heard[:-1], heard)
-        return own < _CHANGE or rival.likeness > own + _RIVAL_LEAD
+        segment.wavers = own < max(_WAVER, rival.likeness + _CLOSE_RIVAL)
+        return own < max(_CHANGE, rival.likeness)
 
     def _likeness(self, segment: Segment, others: Sequence[Sample], heard: Sample) -> float:
         """Of one window to some of the segment's others, and to its voice's earlier speech."""
-        known = (
-            [_pooled(others, min(segment.sample.seconds, (len(others) + 1) / 2))] if others else []
-        )
+        known = []
+        if others:
+            seconds = others[0].seconds + (len(others) - 1) * LIVE.stride / HOPS_PER_SECOND
+            known.append(_pooled(others, min(segment.sample.seconds, seconds)))
         known += [segment.voice.sample.at_most(_HISTORY_SECONDS)] if segment.voice else []
         return self._voices.likeness(sum(known[1:], known[0]) if known else segment.sample, heard)
 
@@ -114,11 +121,10 @@ class Diarizer:
                 [(heard[0], heard[2:]), (heard[-1], heard[:-2])]
             ):
                 if self._likeness(segment, others, window) < _WEAK_EDGE:
-                    segment.doubts[end] = max(segment.doubts[end], _EDGE_DOUBT)
+                    segment.doubts[end] = max(segment.doubts[end], EDGE_DOUBT)
             self._free_from = segment.end
             voice = self._voices.learn(segment.sample, self._channel, segment.voice)
-            if not segment.voice:
-                segment.match = Match(voice, sure=True)
+            segment.match = Match(voice, sure=segment.match.sure or not segment.voice)
         return segment
 
 
@@ -128,25 +134,6 @@ def embedding_of(model: SpeakerModel, event: Window | Pause) -> Floats | None:
         return model.probe(event.speech()) if isinstance(event, Window) else None
     except UnusableAudioError:
         return None
-
-
-def reconsider(voices: Clusters, segments: Sequence[Segment]) -> None:
-    """Match each segment again, now that the voices are known from later speech too."""
-    for _ in range(_ROUNDS):
-        samples: dict[Cluster, Sample] = {}
-        for segment in segments:
-            if voice := segment.voice:
-                samples[voice] = (
-                    samples[voice] + segment.sample if voice in samples else segment.sample
-                )
-        known = {voice: voice.sample for voice in voices} | samples
-        # A voice of one or two segments would always be the closest to them.
-        voices.refit({v: s for v, s in known.items() if s.seconds >= _MINOR_SECONDS})
-        for segment in segments:
-            match = voices.closest(segment.sample, segment.channel).at_least(_HINDSIGHT)
-            # Each segment is now part of its voice, which flatters it.
-            sure = match.sure and match.likeness >= _SURE_IN_HINDSIGHT
-            segment.match = Match(match.voice or segment.voice, match.likeness, sure)
 
 
 def _pooled(windows: Sequence[Sample], seconds: float) -> Sample:

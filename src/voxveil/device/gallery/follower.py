@@ -97,11 +97,10 @@ class Follower:
         for side, cutter in sides.cutters.items():
             recent = self._asked.get(side, deque())
             known = [a for a in recent if a.segment is recent[-1].segment and self._knows(a)]
-            if known:
-                segment = known[-1].segment
+            if known and not (segment := known[-1].segment).wavers:
                 goes_on = segment is self._diarizers[side].segment
-                lingers = cutter.phrase_start is None and cutter.position - segment.end <= _LINGER
-                speaking += [(goes_on, segment.start, known[-1])] if goes_on or lingers else []
+                if goes_on or (cutter.position - segment.end <= _LINGER and not cutter.stirring):
+                    speaking.append((goes_on, segment.start, known[-1]))
         if not speaking:
             return None, None
         *_, last = max(speaking, key=lambda each: each[:2])

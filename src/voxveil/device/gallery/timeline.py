@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from itertools import chain, islice
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,10 +15,10 @@ from voxveil._util.cores import cores
 from voxveil._util.progress import Progress
 from voxveil.audio.decode import SAMPLE_RATE, AudioInput, Downmix, channel_blocks
 from voxveil.audio.excerpts import excerpts
-from voxveil.audio.phrases import RECORDED
+from voxveil.audio.phrases import RECORDED, Pause, Window
 from voxveil.audio.sides import Event, Sides
-from voxveil.device.gallery.clusters import Clusters, Sample
-from voxveil.device.gallery.diarizer import Diarizer, Segment, embedding_of, reconsider
+from voxveil.device.gallery.diarizer import Segment, embedding_of
+from voxveil.device.gallery.hindsight import Heard, segments_of
 from voxveil.device.gallery.turns import Labeller, Turn, joined
 from voxveil.errors import InvalidInputError
 
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from voxveil.device.gallery.follower import Roster
     from voxveil.device.gallery.stream import Stream
 
-_SEGMENTS_AT_ONCE = 3000  # about two hours
 _WINDOWS_AHEAD, _MAX_THREADS = 64, 8
 _UNREPORTED_SECONDS = 120
 _CLIPS, _CLIP_SECONDS, _MARGIN = 8, 20, 0.3
@@ -52,22 +51,21 @@ def live_timeline(
 
 def recorded_timeline(audio: AudioInput, roster: Roster, progress: Progress) -> Iterator[Turn]:
     """The turns in order, once the voices have been heard throughout."""
-    voices, labeller = Clusters(roster.model), Labeller()
-    pool = ThreadPoolExecutor(min(cores(), _MAX_THREADS), "voxveil-timeline")
+    labeller, pool = Labeller(), ThreadPoolExecutor(min(cores(), _MAX_THREADS), "voxveil-timeline")
 
-    def name(probe: Sample) -> str | None:
+    def name(segment: Segment) -> str | None:
+        probe = segment.probe
         return roster.name(probe.unit, probe.seconds).speaker if roster.name else None
 
     try:
-        segments = _segments(_embedded(_events(audio, progress), roster, pool), voices)
-        while some := list(islice(segments, _SEGMENTS_AT_ONCE)):
-            reconsider(voices, some)
-            names = list(pool.map(name, [segment.probe for segment in some]))
-            for segment, speaker in zip(some, names, strict=True):
-                labeller.note(segment, speaker)
-            yield from joined(map(labeller.turn, some, names))
+        heard = _heard(_embedded(_events(audio, progress), roster, pool))
+        segments = segments_of(heard, roster.model)
+        names = list(pool.map(name, segments))
     finally:
         pool.shutdown(cancel_futures=True)
+    for segment, speaker in zip(segments, names, strict=True):
+        labeller.note(segment, speaker)
+    yield from joined(map(labeller.turn, segments, names))
 
 
 def clips_of(audio: AudioInput, turns: Iterable[Turn]) -> list[AudioInput]:
@@ -118,8 +116,13 @@ def _embedded(
             yield first, embedding.result()
 
 
-def _segments(heard: Iterable[tuple[Event, Floats | None]], voices: Clusters) -> Iterator[Segment]:
-    diarizers: dict[int | None, Diarizer] = {}
-    for (side, event), embedding in heard:
-        if segment := diarizers.setdefault(side, Diarizer(voices, side)).add(event, embedding):
-            yield segment
+def _heard(embedded: Iterable[tuple[Event, Floats | None]]) -> list[Heard]:
+    """The windows that are voices. The last of each phrase reaches to its pause."""
+    heard, latest = list[Heard](), dict[int | None, Heard]()
+    for (side, event), embedding in embedded:
+        if (before := latest.pop(side, None)) and isinstance(event, Pause):
+            before.end = max(before.end, event.end)
+        elif isinstance(event, Window) and embedding is not None:
+            latest[side] = Heard(side, event.start, event.end, embedding)
+            heard.append(latest[side])
+    return heard
