@@ -15,8 +15,10 @@ from support.microphones import playing
 from support.servers import wait_until
 from support.signals import DEMO, decoded
 from voxveil import Client
+from voxveil._util.progress import no_progress
 from voxveil.cli.app import app
 from voxveil.models import hub, onnx_model
+from voxveil.models.loading import preload_default
 from voxveil.server.core import Server
 
 OWNER, LOGIN = sorted(DEMO.glob("owner-?.ogg")), DEMO / "owner-login.ogg"
@@ -89,8 +91,7 @@ def test_the_model_loads_once_while_the_database_opens(enrolled, monkeypatch, ar
 def test_nothing_is_downloaded_or_refused_for_a_model_that_is_not_used(tmp_path):
     env = {"VOXVEIL_MODELS": tmp_path, "XDG_CACHE_HOME": tmp_path / "cache"}
     run_voxveil("enroll", "alice", *OWNER, "--model", "ivector", env=env)
-    with Client(models=tmp_path, preload=True) as client:
-        assert client._device.models._preloading == {"campplus": None}
+    assert preload_default(tmp_path, no_progress) is None
     (tmp_path / "campplus.onnx").write_bytes(b"damaged")
     assert run_voxveil("verify", "alice", LOGIN, env=env).stdout == "accepted\n"
     assert "is damaged" in run_voxveil("enroll", "bob", *OWNER, env=env, status=2).stderr

@@ -12,12 +12,14 @@ import onnxruntime
 _FATAL_ONLY = 4
 
 
-def inference_session(source: Path | bytes, threads: int) -> Any:
+def inference_session(source: Path | bytes, threads: int, *, optimise: bool = True) -> Any:
     """Threads may share one, and it releases the GIL while it runs."""
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = _FATAL_ONLY
+    if not optimise:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     # Idle threads would go on burning CPU while the proof is computed.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # Its fallback prints to standard output, and has nothing to fall back on here.

@@ -41,14 +41,16 @@ def with_client(command: Callable[Concatenate[Client, ...], None]) -> Command:
 @contextmanager
 def open_client(settings: dict[str, Any], arguments: dict[str, Any]) -> Iterator[Client]:
     """For a command that hears a voice, the default model loads while the rest starts."""
-    from voxveil.device.client import Client
+    from voxveil.models.loading import preload_default
 
-    preload = "input_device" in arguments and not arguments["model"]
-    with (
-        progress_bars() as progress,
-        Client(**settings, progress=progress, preload=preload) as client,
-    ):
-        yield client
+    with progress_bars() as progress:
+        needs_default = "input_device" in arguments and not arguments["model"]
+        preloading = preload_default(settings["models"], progress) if needs_default else None
+
+        from voxveil.device.client import Client
+
+        with Client(**settings, progress=progress, _preloading=preloading) as client:
+            yield client
 
 
 def with_server(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Self, Unpack
 
 from voxveil._util.names import clean_name, exact_name
 from voxveil._util.progress import Progress, no_progress
@@ -21,10 +21,11 @@ from voxveil.device.model_cache import ModelCache
 from voxveil.device.storage import FileStorage
 from voxveil.device.tickets import new_ticket
 from voxveil.errors import InvalidInputError, StorageError
-from voxveil.models.loading import preload_default
 from voxveil.schemes.registry import DEFAULT_LOGIN_SCHEME
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from voxveil.cards import ModelCard
     from voxveil.device.gallery.gallery import Gallery
     from voxveil.device.gallery.options import GalleryOptions
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from voxveil.device.recordings import Audio, Recordings
     from voxveil.device.results import Enrolment, Verdict
     from voxveil.device.verify import ShowPrompt
+    from voxveil.models.contract import SpeakerModel
 
 
 class Client:
@@ -40,8 +42,7 @@ class Client:
 
     `server`, `api_key`, `home`, `models`, `database`, `keys` and `ca_file` default to the
     environment variables VOXVEIL_SERVER, VOXVEIL_API_KEY and so on. `threads` limits the
-    speaker model's threads, and `progress` hears of downloads and imports. `preload` starts
-    loading the default model on a thread, for a process that needs it at once and does not fork.
+    speaker model's threads, and `progress` hears of downloads and imports.
     """
 
     def __init__(
@@ -56,10 +57,8 @@ class Client:
         ca_file: PathLike | None = None,
         threads: int | None = None,
         progress: Progress = no_progress,
-        preload: bool = False,
+        _preloading: Future[SpeakerModel] | None = None,
     ) -> None:
-        loading: dict[str, Any] = {"folder": models, "threads": threads, "progress": progress}
-        preloading = preload_default(**loading) if preload else None
         folder = home_folder(home)
         vault = MachineVault(folder, keys)
         api_key = setting("API_KEY", api_key)
@@ -77,7 +76,15 @@ class Client:
 
             embedded = Server(database_url(database, folder), vault, EMBEDDED_POLICY)
             self._link, on_load = EmbeddedLink(embedded, api_key), embedded.catalogue.allow_model
-        cache = ModelCache(self._link, folder / "models", on_load, preloading=preloading, **loading)
+        cache = ModelCache(
+            self._link,
+            folder / "models",
+            on_load,
+            folder=models,
+            threads=threads,
+            progress=progress,
+            preloading=_preloading,
+        )
         own_database = str(database_url("", folder.resolve()))
         self._device = Device(self._link, FileStorage(folder, vault), cache, progress, own_database)
 

@@ -54,9 +54,7 @@ def load_model(
     return OnnxModel(path, threads=threads or 1, exact=exact, digest=digest)
 
 
-def preload_default(
-    *, folder: PathLike | None = None, threads: int | None = None, progress: Progress = no_progress
-) -> Future[SpeakerModel] | None:
+def preload_default(folder: PathLike | None, progress: Progress) -> Future[SpeakerModel] | None:
     """Start loading the default model and the speech detector, unless that needs a download.
 
     onnxruntime frees the GIL, so with a second core the caller loses hardly any time.
@@ -68,7 +66,7 @@ def preload_default(
     import_module("voxveil.models.onnx_model")  # here, since importing holds the GIL
     meanwhile = ThreadPoolExecutor(1, "voxveil-preload")
     meanwhile.submit(load_detector)
-    model = meanwhile.submit(load_model, folder=folder, threads=threads, progress=progress)
+    model = meanwhile.submit(load_model, folder=folder, progress=progress)
     meanwhile.shutdown(wait=False)
     return model
 

@@ -13,10 +13,10 @@ from voxveil.features.fbank import BANDS
 class Network:
     """Threads may share one, and it releases the GIL while it runs."""
 
-    def __init__(self, source: Path | bytes, threads: int) -> None:
+    def __init__(self, source: Path | bytes, threads: int, *, optimise: bool = True) -> None:
         self._name = str(source) if isinstance(source, Path) else "The model"
         try:
-            self._session = inference_session(source, threads)
+            self._session = inference_session(source, threads, optimise=optimise)
         except Exception as error:  # onnxruntime's errors have no narrower base class
             raise ModelError(f"{self._name} is damaged, or is not an ONNX model.") from error
         self.inputs: list[str] = [given.name for given in self._session.get_inputs()]

@@ -45,7 +45,8 @@ def _cache_path(digest: str) -> Path:
 
 def _checked(source: Path | bytes, threads: int) -> Network | None:
     with suppress(ModelError):
-        network = Network(source, threads)
+        # The optimiser finds nothing to gain in the build, and looking is a third of the load.
+        network = Network(source, threads, optimise=False)
         if is_campplus(network(stimulus()), INT8_TOLERANCE):
             return network
     return None
