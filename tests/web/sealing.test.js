@@ -16,9 +16,9 @@ test("the stored sample opens", async () => {
   assert.deepEqual(await unseal(secret, owner, copy), contents);
 });
 
-test("a new copy differs from it, and opens alike", async () => {
+test("each new copy differs, and opens alike", async () => {
   const fresh = await seal(secret, owner, contents);
-  assert.notDeepEqual(fresh, copy);
+  assert.notDeepEqual(fresh, await seal(secret, owner, contents));
   assert.deepEqual(await unseal(secret, owner, fresh), contents);
 });
 

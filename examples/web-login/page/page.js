@@ -1,7 +1,7 @@
 import { preload } from "/voxveil/voxveil.js";
 
 const find = (selector, within = document) => within.querySelector(selector);
-const [login, enrolment] = document.querySelectorAll("voxveil-login");
+const [login, enrollment] = document.querySelectorAll("voxveil-login");
 let shown = {};
 let sending = false;
 
@@ -21,7 +21,7 @@ async function show() {
   const before = shown;
   shown = await (await fetch("/api/state")).json();
   const { server, user, confirmed, recovery, enrolled, devices = [], waived } = shown;
-  for (const voice of [login, enrolment]) {
+  for (const voice of [login, enrollment]) {
     voice.setAttribute("server", server);
     voice.setAttribute("user", user ?? "");
   }
@@ -40,14 +40,14 @@ async function show() {
   find("#devices").hidden = !enrolled;
   find("ul").replaceChildren(...devices.map(deviceRow));
   if (before.user !== user || before.confirmed !== confirmed) {
-    offerEnrolment(!enrolled);
+    offerEnrollment(!enrolled);
     find("h1").focus();
   }
 }
 
-function offerEnrolment(open) {
-  enrolment.reset();
-  enrolment.hidden = !open;
+function offerEnrollment(open) {
+  enrollment.reset();
+  enrollment.hidden = !open;
   find("#again").hidden = open;
 }
 
@@ -71,7 +71,7 @@ async function send(path, fields) {
     await post(path, { ...fields, user: shown.user });
     if (path === "log-out") return location.reload();
     await show();
-    if (path === "revoke") offerEnrolment(!shown.enrolled);
+    if (path === "revoke") offerEnrollment(!shown.enrolled);
     if (path === "waive") find("output").value = "Saved.";
   } catch (error) {
     find("#problem").textContent = error.message;
@@ -83,10 +83,10 @@ async function send(path, fields) {
 
 login.getTicket = async (signal) => (await post("ticket/verify", {}, signal)).ticket;
 login.sendToken = (token, signal) => post("voice", { token }, signal);
-enrolment.getTicket = async (signal) => (await post("ticket/enroll", {}, signal)).ticket;
+enrollment.getTicket = async (signal) => (await post("ticket/enroll", {}, signal)).ticket;
 addEventListener("voxveil-accepted", show);
 addEventListener("voxveil-enrolled", show);
-find("#again button").onclick = () => offerEnrolment(true);
+find("#again button").onclick = () => offerEnrollment(true);
 // The second click of a double click may land on a button that the first has just revealed.
 addEventListener(
   "click",

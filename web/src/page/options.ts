@@ -55,7 +55,7 @@ export function jobFor(action: Action, options: Options): Job {
   return {
     action,
     server: serverUrl(options.server),
-    ticket: ticketFrom(options.ticket),
+    ticket: checkedTicket(options.ticket),
     user: user?.toString(),
     seconds,
     leastSeconds: least,
@@ -78,7 +78,7 @@ function serverUrl(server: string): string {
 const isLoopback = ({ hostname }: URL) => LOOPBACK.test(hostname);
 
 /** The message quotes no secret, since it may reach a log. */
-function ticketFrom(given: unknown): string {
+function checkedTicket(given: unknown): string {
   if (!given) throw invalid("There is no ticket. Set `ticket`, or the property `getTicket`.");
   if (typeof given !== "string") throw invalid(`A ticket is a string, not this ${typeof given}.`);
   const text = given.trim();

@@ -28,6 +28,15 @@ export function unreadableKey(pkcs8: BufferSource): Promise<CryptoKey> {
   return crypto.subtle.importKey("pkcs8", pkcs8, "Ed25519", false, ["sign"]);
 }
 
+/** Tabs take turns, since the server refuses a counter that arrives after a higher one. */
+export async function withAccount<Result>(
+  account: string,
+  signal: AbortSignal,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  return await navigator.locks.request(`voxveil ${account}`, { signal }, work);
+}
+
 export function credentialsOf(account: string): Promise<Credential[]> {
   return transact((store) => store.index("account").getAll(account));
 }

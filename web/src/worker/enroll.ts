@@ -8,7 +8,14 @@ import { ID_BYTES, parametersFor, SEED_BYTES } from "../protocol/parameters.js";
 import { quantiseTemplate } from "../protocol/quantise.js";
 import { seal } from "../protocol/sealing.js";
 import { encryptTemplate } from "../protocol/template.js";
-import { checkStorage, discard, keep, noteErased, unreadableKey } from "./credentials.js";
+import {
+  checkStorage,
+  discard,
+  keep,
+  noteErased,
+  unreadableKey,
+  withAccount,
+} from "./credentials.js";
 import { hearSpeech } from "./listen.js";
 import { Loading } from "./loading.js";
 import type { Page } from "./page.js";
@@ -40,7 +47,7 @@ export async function enroll(job: Job, page: Page): Promise<Result> {
   };
   pkcs8.fill(0);
 
-  await navigator.locks.request(`voxveil ${account}`, { signal: page.signal }, async () => {
+  await withAccount(account, page.signal, async () => {
     const old = await honoured(account, await server.describe());
     const [replaces, context] = [old.map((credential) => credential.id), await server.context()];
     const enrollment: Enrollment = {

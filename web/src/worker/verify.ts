@@ -10,7 +10,14 @@ import { signPromptRequest, startLogin } from "../protocol/login.js";
 import { parametersFor } from "../protocol/parameters.js";
 import { drawMasks, Prover } from "../protocol/prover.js";
 import { unseal } from "../protocol/sealing.js";
-import { type Credential, keep, nextCounter, noteStored, unreadableKey } from "./credentials.js";
+import {
+  type Credential,
+  keep,
+  nextCounter,
+  noteStored,
+  unreadableKey,
+  withAccount,
+} from "./credentials.js";
 import { hearDigits, hearSpeech } from "./listen.js";
 import { Loading } from "./loading.js";
 import type { Page } from "./page.js";
@@ -46,28 +53,23 @@ export async function verify(job: Job, page: Page): Promise<Result> {
     const probe = await (await loading.model).side(embedding, credential.model);
     const context = concat([ticketHash, utf8(digits)]);
     const binding = { suite: parameters.suite, serverName: server.name, context };
-    // The server refuses a counter that arrives after a higher one, so tabs must take turns.
-    return await navigator.locks.request(
-      `voxveil ${account}`,
-      { signal: page.signal },
-      async () => {
-        if (!credential.heldAt?.includes(server.address)) {
-          await noteStored(credential.id, server.address);
+    return withAccount(account, page.signal, async () => {
+      if (!credential.heldAt?.includes(server.address)) {
+        await noteStored(credential.id, server.address);
+      }
+      for (let starts = 1, above = 0; ; starts++, prover = newProver()) {
+        const counter = await nextCounter(credential.id, above);
+        const login = await startLogin(prover, signer, binding, probe, counter);
+        try {
+          return await server.finish(await login.finish(await server.start(login.start)));
+        } catch (error) {
+          // Another browser with this credential, or a faster clock, has got ahead.
+          const behind = error instanceof Refusal ? error.lastCounter : undefined;
+          if (behind === undefined || starts === MAX_STARTS) throw error;
+          above = behind;
         }
-        for (let starts = 1, above = 0; ; starts++, prover = newProver()) {
-          const counter = await nextCounter(credential.id, above);
-          const login = await startLogin(prover, signer, binding, probe, counter);
-          try {
-            return await server.finish(await login.finish(await server.start(login.start)));
-          } catch (error) {
-            // Another browser with this credential, or a faster clock, has got ahead.
-            const behind = error instanceof Refusal ? error.lastCounter : undefined;
-            if (behind === undefined || starts === MAX_STARTS) throw error;
-            above = behind;
-          }
-        }
-      },
-    );
+      }
+    });
   };
 
   const draw = async (misread: boolean) =>
