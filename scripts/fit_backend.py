@@ -174,6 +174,7 @@ def fit(heard, short, sounds):
         np.hstack(axes[:, :, -AXES:]),
         (variances[:, -AXES:] - rest[:, None]).ravel(),
         rest,
+        (np.unique(groups) == "children, room")[:, None],
         *speech_classifier(np.vstack([embeddings, short]), sounds),
     )
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import signal
 
 from voxveil.audio.decode import SAMPLE_RATE, blocks
+from voxveil.lab.acoustics import Codec, with_headroom
 from voxveil.lab.channels import MU_LAW, Line, Room, Transcoder, coloured_noise, gsm
-from voxveil.lab.training.augment import Codec
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class SoxCodec:
     def __call__(self, samples):
         raw = ["-t", "f32", "-c", "1", "-r", str(SAMPLE_RATE), "-"]
         coded = ["-t", self.kind, "-r", str(self.rate), "-C", str(self.quality), "-"]
-        data = (samples / (1.5 * np.abs(samples).max())).astype(np.float32).tobytes()
+        data = with_headroom(samples).astype(np.float32).tobytes()
         for arguments in (raw + coded, ["-t", self.kind, "-", *raw]):
             data = subprocess.run(
                 ["sox", "-R", "-V0", *arguments], input=data, capture_output=True, check=True

@@ -11,7 +11,7 @@ from voxveil.audio.decode import SAMPLE_RATE, blocks
 from voxveil.audio.speech import LEVEL, Speech, read_speech
 from voxveil.cards import CAMPPLUS, CAMPPLUS_PLAIN
 from voxveil.errors import UnusableAudioError
-from voxveil.lab.channels import Line, gsm
+from voxveil.lab.channels import Line, Room, gsm
 from voxveil.lab.leaks.chosen_probes import chosen_probe_scores
 from voxveil.models.campplus.backend import backend_for, fitted_cohort
 from voxveil.models.lda import unit
@@ -101,3 +101,17 @@ def test_a_sound_that_slips_through_the_gate_gets_no_embedding(model, speech_fol
             pass
     assert len(clips) > 20
     assert scored <= 0.1 * len(clips)
+
+
+def test_more_is_asked_of_children_in_a_room_and_of_nobody_else(model, speech_folder, voices):
+    rng = np.random.default_rng(1)
+    room = Room.simulated(rng, 0.3, 15, direct_db=-6)
+
+    def length(people, channel):
+        probes = np.vstack(probes_of(model, [files[:2] for files in people], channel))
+        return np.median(np.linalg.norm(model.backend.probes(probes), axis=1))
+
+    echoing, plain = (lambda samples, _: room(samples, rng)), (lambda samples, _: samples)
+    young = children(speech_folder)
+    assert length(young, echoing) < 0.93 * length(young, plain)
+    assert length(voices[:8], echoing) > 0.97 * length(voices[:8], plain)

@@ -153,8 +153,8 @@ def test_twenty_members_and_twenty_strangers_across_chapters(device, voices, mod
     [
         ([0.31, 0.02, 0.0, -0.03, 0.01], True),
         ([0.28, -0.2, -0.2, -0.2, -0.2], False),
-        ([0.37, 0.25, 0.2, 0.2, 0.2], False),
-        ([0.41, 0.25, 0.2, 0.2, 0.2], True),
+        ([0.41, 0.25, 0.2, 0.2, 0.2], False),
+        ([0.46, 0.25, 0.2, 0.2, 0.2], True),
         ([0.34], False),
     ],
 )

@@ -13,8 +13,9 @@ from voxveil.schemes.search.version import Candidate
 
 SHORTEST_SECONDS = 0.6
 """The least speech that is identified by itself."""
-_USUAL_SHARE = 0.34  # of the threshold: the mean score of strangers in an ordinary room
-_SHORT_SECONDS = 2, 3.5
+# Shares of the threshold: the mean score of strangers, and what the shortest speech is let off.
+_USUAL_SHARE = _SHORT_SHARE = 0.115
+_SHORT_SECONDS, _LONG_SECONDS = 1, 3.5
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,7 @@ class Rule:
         best, others = ordered[-1], ordered[:-1]
         if not len(others):
             return best >= self.threshold
-        usual = _USUAL_SHARE * self.threshold
-        # Only short speech, which lowers every score, may pass below the model's threshold.
-        most_relief = np.interp(seconds, _SHORT_SECONDS, (usual, 0))
-        excess = np.maximum(others.mean(axis=0) - usual, -most_relief)
-        return (best >= self.threshold + self.crowd * excess) & (best - others[-1] >= self.lead)
+        return (best >= self._bar(others, seconds)) & (best - others[-1] >= self.lead)
 
     def decide(self, best_first: Sequence[Candidate], seconds: float = math.inf) -> Identification:
         if not best_first:
@@ -69,3 +66,14 @@ class Rule:
             return Identification("unknown", None, best.score, "ambiguous", message)
         message = "No voice in the gallery is close enough."
         return Identification("unknown", None, best.score, "no_match", message)
+
+    def _bar(self, others: Floats, seconds: float) -> Any:
+        if not self.crowd:
+            return self.threshold
+        excess = np.maximum(others.mean(axis=0), 0) - _USUAL_SHARE * self.threshold
+        bar = self.threshold + self.crowd * excess
+        # Only short speech, which lowers every score, may pass below the model's threshold.
+        if seconds >= _LONG_SECONDS:
+            return np.maximum(bar, self.threshold)
+        relief = np.interp(seconds, (_SHORT_SECONDS, _LONG_SECONDS), (_SHORT_SHARE, 0))
+        return bar - relief * self.threshold

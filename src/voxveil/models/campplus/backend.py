@@ -29,6 +29,8 @@ _TELEPHONE_SHARE = 0.8
 """About this much of an embedding's length is left once a telephone line is projected out."""
 _LEAST_SHARE = 0.68
 """With less than this left, more of what remains is the channel's than the cohort knows."""
+_ECHOING_CHILD_LOSS = 0.25
+"""Children who share a room sound more alike than their group knows, so their probes lose this."""
 _PLAIN_CHANNEL_SHARE, _PLAIN_BAR = 0.3, 0.58
 
 
@@ -51,6 +53,8 @@ class Cohort:
     """The variance along each axis, beyond its group's `rest`."""
     rest: Floats
     """Each group's variance in every other direction."""
+    echoing_children: Floats
+    """A column that is 1 for the group of children in rooms, and 0 for the others."""
     speech: Floats
     """With `speech_bias`, a linear classifier that is positive for a voice."""
     speech_bias: Floats
@@ -58,14 +62,18 @@ class Cohort:
     def compensated(self, embeddings: Floats) -> Floats:
         return embeddings - embeddings @ self.channels @ self.channels.T
 
+    def groups(self, embeddings: Floats) -> Floats:
+        """How likely each embedding is to belong to each group."""
+        fit = embeddings @ self.raw_means.T - np.vecdot(self.raw_means, self.raw_means) / 2
+        return _softmax(_GROUP_SHARPNESS * fit)
+
     def leaning_away(self, embeddings: Floats) -> Floats:
         """Each voice as a unit vector, less what it shares with its neighbours and its group."""
         voices, centres = _unit(self.compensated(embeddings)), self.centres
         nearness = voices @ centres.T / np.linalg.norm(centres, axis=1)
         neighbours = _softmax(_NEIGHBOUR_SHARPNESS * nearness) @ centres
         own = (voices - _LEAN * neighbours) @ self.channel_damping
-        fit = embeddings @ self.raw_means.T - np.vecdot(self.raw_means, self.raw_means) / 2
-        groups = _softmax(_GROUP_SHARPNESS * fit) @ self._axes_of_group
+        groups = self.groups(embeddings) @ self._axes_of_group
         variance = self.excess + self.rest @ self._axes_of_group
         damping = _WHITENING * self.excess / (1 + _WHITENING * variance)
         return _unit(own - (own @ self.axes * groups * damping) @ self.axes.T)
@@ -105,7 +113,10 @@ class CohortBackend(Backend):
         An owner can afford that there, and cannot on a telephone.
         """
         voices = self.cohort.compensated(embeddings)
-        return _shortened(_unit(voices), _TELEPHONE_SHARE / _lengths(voices))
+        probes = _shortened(_unit(voices), _TELEPHONE_SHARE / _lengths(voices))
+        # Squared, so that a small chance of being such a child costs next to nothing.
+        chance = self.cohort.groups(embeddings) @ self.cohort.echoing_children
+        return _shortened(probes, 1 - _ECHOING_CHILD_LOSS * chance * chance)
 
 
 @dataclass(frozen=True)
