@@ -25,7 +25,7 @@ from voxveil.audio.speech import LEVEL, Speech, read_speech
 from voxveil.cards import CAMPPLUS, CAMPPLUS_PLAIN
 from voxveil.errors import UnusableAudioError
 from voxveil.lab.training.augment import at_speed
-from voxveil.models.campplus.backend import PARAMETERS, Cohort, CohortBackend
+from voxveil.models.campplus.backend import PARAMETERS, Cohort, CohortBackend, Groups
 from voxveil.models.lda import unit
 from voxveil.models.loading import load_model
 
@@ -34,6 +34,8 @@ DAMPING = 0.3
 POOLING = 0.3
 """A group of a few dozen people takes this much of its covariance from all groups."""
 SPEECH_LOST = 0.001
+KEPT_ON_LINES = 0.4
+"""Telephone lines differ so much from each other that less of what differs is the voice's."""
 
 KINDS = ["clean", "wideband codec", "noise", "room", "room", "room, telephone"]
 KINDS += 3 * ["telephone"] + 2 * ["steep telephone"]
@@ -154,12 +156,15 @@ def fit(heard, short, sounds):
     )
     weights = np.where(np.char.endswith(groups, "steep line"), STEEP_WEIGHT, 1)
     channels = leading((embeddings - clean) * weights[:, None], CHANNELS)
-    voices, clean = (unit(rows - rows @ channels @ channels.T) for rows in (embeddings, clean))
+    names = np.unique(groups)
+    members = [groups == name for name in names]
+    raw_means = np.array([embeddings[rows].mean(axis=0) for rows in members])
+    kept = np.where(np.char.endswith(names, "line"), KEPT_ON_LINES, 1)[:, None]
+    voices, clean = map(Groups(channels, raw_means, kept).voices, (embeddings, clean))
     drift = (voices - clean).T @ (voices - clean)
     identity = np.eye(len(drift))
     damping = np.linalg.inv(identity + DAMPING * drift / drift.diagonal().mean())
 
-    members = [groups == name for name in np.unique(groups)]
     covariances = np.array([np.cov(voices[rows].T) for rows in members])
     variances, axes = np.linalg.eigh(
         (1 - POOLING) * covariances + POOLING * covariances.mean(axis=0)
@@ -167,14 +172,15 @@ def fit(heard, short, sounds):
     rest = variances[:, CHANNELS:-AXES].mean(axis=1)
     return Cohort(
         channels,
+        raw_means,
+        kept,
         damping,
         np.array([each for rows in members for each in centres_of(voices[rows], persons[rows])]),
-        np.array([embeddings[rows].mean(axis=0) for rows in members]),
         np.array([voices[rows].mean(axis=0) for rows in members]),
         np.hstack(axes[:, :, -AXES:]),
         (variances[:, -AXES:] - rest[:, None]).ravel(),
         rest,
-        (np.unique(groups) == "children, room")[:, None],
+        (names == "children, room")[:, None],
         *speech_classifier(np.vstack([embeddings, short]), sounds),
     )
 

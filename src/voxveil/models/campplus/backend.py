@@ -1,6 +1,6 @@
 """CAM++'s back end, which keeps out strangers who share the owner's line, room or age.
 
-Whatever two recordings share adds to their cosine. So the channel is projected out of every
+Whatever two recordings share adds to their cosine. So the channel is taken out of every
 embedding, and a template is made to score low against a cohort of other voices. That is done at
 enrollment, so an altered device cannot skip it at a login. `scripts/fit_backend.py` fits it all.
 
@@ -31,21 +31,46 @@ _LEAST_SHARE = 0.68
 """With less than this left, more of what remains is the channel's than the cohort knows."""
 _ECHOING_CHILD_LOSS = 0.25
 """Children who share a room sound more alike than their group knows, so their probes lose this."""
-_PLAIN_CHANNEL_SHARE, _PLAIN_BAR = 0.3, 0.58
+_PLAIN_CHANNEL_SHARE, _PLAIN_BAR = 0.3, 0.56
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Cohort:
-    """A group is one kind of speaker on one kind of channel, modelled as a Gaussian."""
+class Groups:
+    """A group is one kind of speaker on one kind of channel."""
 
     channels: Floats
     """Orthonormal columns: the directions in which lines and rooms move an embedding most."""
-    channel_damping: Floats
-    """Scales down the directions in which they move it less."""
-    centres: Floats
-    """Each is the mean of three people who sound alike."""
     raw_means: Floats
     """Each group's mean with its channel left in, by which an embedding finds its group."""
+    kept: Floats
+    """A column: the share of what differs in those directions that each group owes to the voice."""
+
+    def memberships(self, embeddings: Floats) -> Floats:
+        """How likely each embedding is to belong to each group."""
+        fit = embeddings @ self.raw_means.T - np.vecdot(self.raw_means, self.raw_means) / 2
+        return _softmax(_GROUP_SHARPNESS * fit)
+
+    def compensated(self, embeddings: Floats) -> Floats:
+        return embeddings - self._along_channels(embeddings)
+
+    def voices(self, embeddings: Floats) -> Floats:
+        """Unit vectors that keep, of the channel's directions, what sets them off from a group."""
+        memberships = self.memberships(embeddings)
+        own = self._along_channels(embeddings - memberships @ self.raw_means)
+        return _unit(self.compensated(embeddings) + memberships @ self.kept * own)
+
+    def _along_channels(self, rows: Floats) -> Floats:
+        return rows @ self.channels @ self.channels.T
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cohort(Groups):
+    """Each group's `voices`, modelled as a Gaussian."""
+
+    channel_damping: Floats
+    """Scales down the directions in which lines and rooms still move a voice."""
+    centres: Floats
+    """Each is the mean of three people who sound alike."""
     means: Floats
     axes: Floats
     """The leading directions of each group's covariance, as columns, one group after another."""
@@ -59,21 +84,13 @@ class Cohort:
     """With `speech_bias`, a linear classifier that is positive for a voice."""
     speech_bias: Floats
 
-    def compensated(self, embeddings: Floats) -> Floats:
-        return embeddings - embeddings @ self.channels @ self.channels.T
-
-    def groups(self, embeddings: Floats) -> Floats:
-        """How likely each embedding is to belong to each group."""
-        fit = embeddings @ self.raw_means.T - np.vecdot(self.raw_means, self.raw_means) / 2
-        return _softmax(_GROUP_SHARPNESS * fit)
-
     def leaning_away(self, embeddings: Floats) -> Floats:
         """Each voice as a unit vector, less what it shares with its neighbours and its group."""
-        voices, centres = _unit(self.compensated(embeddings)), self.centres
+        voices, centres = self.voices(embeddings), self.centres
         nearness = voices @ centres.T / np.linalg.norm(centres, axis=1)
         neighbours = _softmax(_NEIGHBOUR_SHARPNESS * nearness) @ centres
         own = (voices - _LEAN * neighbours) @ self.channel_damping
-        groups = self.groups(embeddings) @ self._axes_of_group
+        groups = self.memberships(embeddings) @ self._axes_of_group
         variance = self.excess + self.rest @ self._axes_of_group
         damping = _WHITENING * self.excess / (1 + _WHITENING * variance)
         return _unit(own - (own @ self.axes * groups * damping) @ self.axes.T)
@@ -112,10 +129,10 @@ class CohortBackend(Backend):
 
         An owner can afford that there, and cannot on a telephone.
         """
-        voices = self.cohort.compensated(embeddings)
-        probes = _shortened(_unit(voices), _TELEPHONE_SHARE / _lengths(voices))
+        share = _lengths(self.cohort.compensated(embeddings))
+        probes = _shortened(self.cohort.voices(embeddings), _TELEPHONE_SHARE / share)
         # Squared, so that a small chance of being such a child costs next to nothing.
-        chance = self.cohort.groups(embeddings) @ self.cohort.echoing_children
+        chance = self.cohort.memberships(embeddings) @ self.cohort.echoing_children
         return _shortened(probes, 1 - _ECHOING_CHILD_LOSS * chance * chance)
 
 
