@@ -10,6 +10,7 @@ import sys
 import tempfile
 from collections import Counter
 from contextlib import suppress
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 
@@ -65,7 +66,7 @@ def enroll(gallery: Gallery, name: str, paths: list[Path], room) -> bool:
 
 
 def measure(client: Client, people: dict[str, tuple], label: str, counted: set[str]) -> None:
-    """Each five in `people` are a household, and are guests in the next two."""
+    """Each five in `people` are a household, and are guests in all the others."""
     room, homes, table = ROOMS[label], {}, next(_seeds)
     for at, name in enumerate(people):
         gallery = client.gallery(f"{table} {at // HOUSEHOLD}")
@@ -76,15 +77,13 @@ def measure(client: Client, people: dict[str, tuple], label: str, counted: set[s
     for seconds in (1, 2, 3):
         tally: Counter[str] = Counter()
         for name in enrolled:
-            at = [gallery.name for gallery in galleries].index(homes[name].name)
-            home, *next_door = (galleries[at:] + galleries[:at])[:3]
+            home = homes[name]
+            visited = [gallery for gallery in galleries if gallery.name != home.name]
             for speech in (heard(path, seconds, room) for path in people[name][1]):
                 speaker = speech and home.identify(speech).speaker
                 tally["right" if speaker == name else "wrong" if speaker else "none"] += 1
-                tally["visits"] += len(next_door)
-                tally["named"] += sum(
-                    bool(speech and other.identify(speech)) for other in next_door
-                )
+                tally["visits"] += len(visited)
+                tally["named"] += sum(bool(speech and other.identify(speech)) for other in visited)
         total = tally["right"] + tally["wrong"] + tally["none"]
         print(
             f"| {label} | {len(enrolled)} of {len(counted)} | {seconds} s "
@@ -118,6 +117,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as home:
         os.environ.setdefault("VOXVEIL_MODELS", str(MODELS))
         with Client(home=f"{home}/data", keys=f"{home}/keys") as client:
+            model = client.gallery().model
+            model.probe = lru_cache(1)(model.probe)  # every household hears the same command
             for people, counted in tables:
                 print(_HEADER)
                 for label in ROOMS:

@@ -9,6 +9,7 @@ import logging
 import sys
 
 from homeassistant import auth, bootstrap, config, config_entries, core, core_config, loader, setup
+from homeassistant.components.http.config import async_get_and_load_store
 from homeassistant.components.network import util as network
 
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
@@ -39,6 +40,8 @@ async def main(folder):
         assert await setup.async_setup_component(hass, domain, settings), domain
     await hass.async_start()
     await hass.async_block_till_done()
+    # Unless its new address is confirmed, Home Assistant restarts after five minutes.
+    await (await async_get_and_load_store(hass)).async_promote_pending()
     tokens = []
     for group in (auth.const.GROUP_ID_ADMIN, auth.const.GROUP_ID_USER):
         user = await hass.auth.async_create_user(group, group_ids=[group])
