@@ -14,7 +14,7 @@ from voxveil.schemes.search.version import Candidate
 SHORTEST_SECONDS = 0.6
 """The least speech that is identified by itself."""
 # Shares of the threshold: the mean score of strangers, and what the shortest speech is let off.
-_USUAL_SHARE, _SHORT_SHARE = 0.06, 0.15
+_USUAL_SHARE, _SHORT_SHARE = 0.1, 0.14
 _SHORT_SECONDS, _LONG_SECONDS = 1, 3.5
 
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 # stranger at 1% for this many voices. Each voice beyond them is another chance, to be paid for.
 VOICES_AT_THRESHOLD = 10
 _PAIR_RATE = 0.001
-_CROWD, _CROWD_DOUBT = 0.8, 1.6
+_CROWD, _CROWD_DOUBT = 0.85, 1.6
 _COSINE_LEAD, _PLDA_LEAD = 0.05, 2 * math.log(10)
 
 

@@ -23,7 +23,7 @@ PARAMETERS = Path(__file__).with_name("backend.npz")
 _GROUP_SHARPNESS, _NEIGHBOUR_SHARPNESS = 40, 20
 _LEAN = 0.45
 _WHITENING = 58
-_SPREADS = 3.9
+_SPREADS = 4.05
 """How many standard deviations the threshold lies above the mean score of any group."""
 _TELEPHONE_SHARE = 0.8
 """About this much of an embedding's length is left once a telephone line is projected out."""
@@ -31,7 +31,7 @@ _LEAST_SHARE = 0.68
 """With less than this left, more of what remains is the channel's than the cohort knows."""
 _ECHOING_CHILD_LOSS = 0.25
 """Children who share a room sound more alike than their group knows, so their probes lose this."""
-_PLAIN_CHANNEL_SHARE, _PLAIN_BAR = 0.3, 0.56
+_PLAIN_CHANNEL_SHARE, _PLAIN_BAR = 0.3, 0.575
 
 
 @dataclass(frozen=True, eq=False, repr=False)
