@@ -30,7 +30,7 @@ HOUSEHOLD, PEOPLE, COMMANDS = 5, 40, 5
 ENROLLMENT_SECONDS = 12
 OLDEST_CHILD = 12
 ROOMS = {"As recorded": None, "0.3 s echo, 15 dB SNR": (0.3, 15), "0.6 s echo, 5 dB SNR": (0.6, 5)}
-_HEADER = """| Room | Enrolled | Command | Named rightly | Named wrongly | Strangers given a name |
+_HEADER = """| Room | Enrolled | Command | Named rightly | Named wrongly | Guests given a name |
 |---|---|---|---|---|---|"""
 _seeds = count()
 

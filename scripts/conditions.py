@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import signal
 
+from voxveil.lab.acoustics import reverberation
+
 RATE = 16000
 
 
@@ -28,8 +30,7 @@ def hum(rng, length):
 
 def in_room(rng, samples):
     length = int(rng.uniform(0.15, 0.9) * RATE)
-    echoes = rng.normal(size=length) * 10 ** (-3 * np.arange(length) / length)
-    echoes *= 10 ** (rng.uniform(-8, 12) / 20) / np.linalg.norm(echoes)
+    echoes = reverberation(rng.normal(size=length), np.arange(length) / length, rng.uniform(-8, 12))
     echoes[0] = 1
     return signal.fftconvolve(samples, echoes)[: len(samples)]
 

@@ -74,7 +74,7 @@ def main(speech):
         heard = {f.name: list(islice(utterances(f, 10, 4), 1 + LOGINS)) for f in folders}
         heard = {name: own for name, own in heard.items() if len(own) > 1}
         templates = model.backend.templates(np.array([model.embed(s[0]) for s in heard.values()]))
-        for space in model.cohort.compensated, model.backend.templates:
+        for space in model.cohort.voices, model.backend.templates:
             centres = KMeans(TRIES, random_state=0).fit(space(np.array(known[group])))
             best = (templates @ unit(centres.cluster_centers_).T).max(axis=1)
             opened = best >= model.card.threshold

@@ -12,9 +12,10 @@ from scipy import signal
 
 from voxveil.audio.decode import SAMPLE_RATE
 from voxveil.audio.speech import Speech
+from voxveil.lab.acoustics import Codec
 from voxveil.lab.corpus import session_of, speaker_folder
 from voxveil.lab.inputs.sessions import largest_and_rest
-from voxveil.lab.training.augment import Codec, unseen_channels
+from voxveil.lab.training.augment import unseen_channels
 from voxveil.lab.training.clips import Voice
 from voxveil.models.loading import load_model
 

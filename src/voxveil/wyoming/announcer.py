@@ -19,8 +19,8 @@ IDENTIFY_SECONDS = 2.0
 log = logging.getLogger(__name__)
 
 
-class Hearing:
-    """A command under way."""
+class Utterance:
+    """A command under way, with what will be said of it."""
 
     def __init__(self, command: Command) -> None:
         self.command = command
@@ -43,47 +43,47 @@ class Announcer:
         self._worker = ThreadPoolExecutor(1, "voxveil-judge")
         # Saving a voice takes seconds, in which other satellites must still be answered.
         self._enrollment_worker = ThreadPoolExecutor(1, "voxveil-enrollment")
-        self._hearings: set[Hearing] = set()
+        self._utterances: set[Utterance] = set()
 
-    def begin(self, satellite: str | None = None) -> Hearing:
+    def begin(self, satellite: str | None = None) -> Utterance:
         judge = self._judge_at(satellite)
         worker = self._enrollment_worker if judge.enrollment else self._worker
-        hearing = Hearing(Command(judge, worker))
-        self._hearings.add(hearing)
-        if len(self._hearings) > 1:
-            for each in self._hearings:
+        utterance = Utterance(Command(judge, worker))
+        self._utterances.add(utterance)
+        if len(self._utterances) > 1:
+            for each in self._utterances:
                 each.overlapping = True
-        return hearing
+        return utterance
 
-    def hear(self, hearing: Hearing, chunk: Event) -> None:
-        hearing.command.add(chunk, sum(each.command.backlog for each in self._hearings))
+    def hear(self, utterance: Utterance, chunk: Event) -> None:
+        utterance.command.add(chunk, sum(each.command.backlog for each in self._utterances))
 
-    def conclude(self, hearing: Hearing) -> "asyncio.Task[Announcement]":
+    def conclude(self, utterance: Utterance) -> "asyncio.Task[Announcement]":
         """End the command's audio. The task is done once the announcement is out."""
-        if hearing.announced is None:
-            hearing.command.end()
-            hearing.announced = asyncio.create_task(self._announce(hearing))
-        return hearing.announced
+        if utterance.announced is None:
+            utterance.command.end()
+            utterance.announced = asyncio.create_task(self._announce(utterance))
+        return utterance.announced
 
-    def forget(self, hearing: Hearing) -> None:
+    def forget(self, utterance: Utterance) -> None:
         """Its transcript has been returned, or never will be."""
-        self._hearings.discard(hearing)
-        hearing.finding.cancel()
-        if hearing.announced:
-            hearing.announced.cancel()
+        self._utterances.discard(utterance)
+        utterance.finding.cancel()
+        if utterance.announced:
+            utterance.announced.cancel()
 
     async def close(self) -> None:
         for worker in (self._worker, self._enrollment_worker):
             worker.shutdown(wait=False, cancel_futures=True)
         await asyncio.gather(*(publisher.close() for publisher in self._publishers))
 
-    async def _announce(self, hearing: Hearing) -> Announcement:
+    async def _announce(self, utterance: Utterance) -> Announcement:
         try:
-            finding = await asyncio.wait_for(hearing.finding, IDENTIFY_SECONDS)
+            finding = await asyncio.wait_for(utterance.finding, IDENTIFY_SECONDS)
         except TimeoutError:
             message = f"Identification took more than {IDENTIFY_SECONDS:g} s."
             finding = Finding("error", message, reason="timeout")
-        announcement = Announcement(finding, time.time(), hearing.overlapping)
+        announcement = Announcement(finding, time.time(), utterance.overlapping)
         message = dumps(announcement.fields())
         failures = await asyncio.gather(
             *(publisher.publish(message) for publisher in self._publishers), return_exceptions=True

@@ -38,19 +38,19 @@ class Control:
     async def _listen(
         self, satellite: str | None, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
-        hearing = self._announcer.begin(satellite)
+        utterance = self._announcer.begin(satellite)
         try:
             async with _within(COMMAND_SECONDS, "The command did not end"):
                 while (received := await read_event(reader)) and received[0].type == "audio-chunk":
-                    self._announcer.hear(hearing, received[0])
+                    self._announcer.hear(utterance, received[0])
             if received is None:
                 return  # the run was cancelled
             if received[0].type != "audio-stop":
                 raise ProtocolError("A command is audio chunks, and then their stop.")
-            announcement = await self._announcer.conclude(hearing)
+            announcement = await self._announcer.conclude(utterance)
             await send(Event("finding", announcement.fields()), writer)
         finally:
-            self._announcer.forget(hearing)
+            self._announcer.forget(utterance)
 
     def _perform(self, request: Request) -> dict[str, object]:
         household = self._household

@@ -8,7 +8,7 @@ from collections import deque
 from contextlib import suppress
 
 from voxveil.errors import TooLargeError, UnavailableError
-from voxveil.wyoming.announcer import Announcer, Hearing
+from voxveil.wyoming.announcer import Announcer, Utterance
 from voxveil.wyoming.wire import Address, Connection, Event, read_event, send
 
 MAX_UNANSWERED = 8
@@ -42,8 +42,8 @@ class _Relay:
         self._from_client, self._to_client = client
         self._from_upstream, self._to_upstream = upstream
         self._announcer = announcer
-        self._speaking: Hearing | None = None
-        self._unanswered: deque[Hearing] = deque()
+        self._speaking: Utterance | None = None
+        self._unanswered: deque[Utterance] = deque()
         self._in_audio = False
         self._idle = asyncio.timeout(IDLE_SECONDS)
 
@@ -57,8 +57,8 @@ class _Relay:
         finally:
             for pump in pumps:
                 pump.cancel()
-            for hearing in self._unanswered:
-                self._announcer.forget(hearing)
+            for utterance in self._unanswered:
+                self._announcer.forget(utterance)
             self._to_upstream.close()
             await asyncio.gather(*pumps, return_exceptions=True)
 
@@ -90,11 +90,11 @@ class _Relay:
         while received := await read_event(self._from_upstream):
             event, raw = received
             if event.type in ("transcript", "error") and self._unanswered:
-                hearing = self._unanswered[0]
-                if hearing is self._speaking:
+                utterance = self._unanswered[0]
+                if utterance is self._speaking:
                     self._speaking = None
                 if event.type == "transcript":
-                    await self._announcer.conclude(hearing)
+                    await self._announcer.conclude(utterance)
                 self._announcer.forget(self._unanswered.popleft())
             if _rename(event):
                 await send(event, self._to_client)
