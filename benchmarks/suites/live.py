@@ -17,10 +17,19 @@ import psutil
 import soundfile
 from scipy.signal import resample_poly
 
-from benchmarks.harness import SPEECH, Row
+from benchmarks.harness import SHARED, SPEECH, Row
 from benchmarks.peers import Sherpa
 from benchmarks.voice_commands import enrollment_and_commands
-from support.conversations import Conversation, conversation, decoded, guest_counts, name_counts
+from support.conversations import (
+    Conversation,
+    conversation,
+    decoded,
+    guest_counts,
+    in_a_room,
+    meeting,
+    name_counts,
+)
+from support.prompts import spoken
 from voxveil import Client
 from voxveil.audio.decode import SAMPLE_RATE
 from voxveil.device.gallery import Gallery
@@ -30,41 +39,50 @@ from voxveil.lab.channels import MU_LAW, Line
 CONVERSATIONS, SECONDS, MEMBERS = 10, 90, 5
 FRAMES_PER_SECOND = 50
 HOURS = float(os.environ.get("LIVE_HOURS", "10"))
-CHANNELS = {"wideband": SAMPLE_RATE, "8 kHz": 8000}
+WIDEBAND, LINE, MEETING = "wideband", "8 kHz", "meeting"
+RATES = {WIDEBAND: SAMPLE_RATE, LINE: 8000, MEETING: SAMPLE_RATE}
+OUTBURSTS = [SHARED / "sounds" / "eval" / kind for kind in ("baby-cry", "person-sneeze")]
+SHORTEST_TURN = 0.8
 
 
 def rows() -> Iterator[Row]:
     people = {p.name: enrollment_and_commands(p) for p in sorted((SPEECH / "eval").iterdir())}
     with tempfile.TemporaryDirectory() as at, Client(home=f"{at}/h", keys=f"{at}/k") as client:
-        for label, rate in CHANNELS.items():
-            yield from accuracy(client, people, label, rate)
+        for condition in RATES:
+            yield from accuracy(client, people, condition)
         yield from costs(client, people, Path(at))
 
 
-def carried(samples: np.ndarray, rate: int) -> np.ndarray:
-    """As recorded, or through a G.711 telephone line. Always as 16-bit samples."""
-    if rate != SAMPLE_RATE:
-        samples = resample_poly(Line(MU_LAW)(samples, np.random.default_rng()), rate, SAMPLE_RATE)
+def carried(samples: np.ndarray, condition: str, rng: np.random.Generator) -> np.ndarray:
+    """As recorded, through a G.711 telephone line or across a room. Always as 16-bit samples."""
+    if condition == LINE:
+        samples = resample_poly(Line(MU_LAW)(samples, rng), RATES[LINE], SAMPLE_RATE)
+    elif condition == MEETING:
+        samples = in_a_room(np.atleast_2d(samples), rng)
     return (samples * 30_000 / np.abs(samples).max()).astype("<i2")
 
 
 def staged(
-    client: Client, people: dict, number: int, rate: int, size: int
+    client: Client, people: dict, number: int, condition: str, size: int
 ) -> tuple[Gallery, list[str], Conversation, np.ndarray]:
     """Members enrol from other sessions, on the same line. Of three or more, one is a guest."""
-    rng = np.random.default_rng(number)
+    rng, rate = np.random.default_rng(number), RATES[condition]
     names = list(rng.permutation(list(people)))
-    present, absent = names[:size], names[size:]
-    members = present[: max(2, size - 1)]
-    gallery = client.gallery(f"{number} at {rate}")
+    present, absent = {name: people[name][0] for name in names[:size]}, names[size:]
+    members = names[: max(2, size - 1)]
+    gallery = client.gallery(f"{number} {condition}")
     gallery.import_speakers(
         {
-            name: [(carried(decoded(path), rate), rate) for path in people[name][1][:3]]
+            name: [(carried(decoded(path), condition, rng), rate) for path in people[name][1][:3]]
             for name in [*members, *absent][:MEMBERS]
         }
     )
-    talk = conversation({name: people[name][0] for name in present}, rng, SECONDS)
-    return gallery, members, talk, carried(talk.samples, rate)
+    if condition == MEETING:
+        sounds = sorted(path for folder in OUTBURSTS for path in folder.iterdir())
+        talk = meeting(present, rng, 2 * SECONDS, sounds)
+    else:
+        talk = conversation(present, rng, SECONDS)
+    return gallery, members, talk, carried(talk.samples, condition, rng)
 
 
 def frames(pcm: np.ndarray, rate: int) -> list[bytes]:
@@ -87,6 +105,8 @@ def promptness(talk: Conversation, members: list[str], turns, times, speakers) -
     """A turn is reported if one that ends within 0.6 s of it comes out within 1 s of its end."""
     counts: Counter[str] = Counter()
     for start, end, name in talk.turns:
+        if end - start < SHORTEST_TURN - 1e-6:
+            continue
         ends = (turn.end for turn, at in zip(turns, times, strict=False) if at <= end + 1)
         counts.update(turns=1, reported=any(abs(found - end) <= 0.6 for found in ends))
         if name in members:
@@ -96,16 +116,17 @@ def promptness(talk: Conversation, members: list[str], turns, times, speakers) -
             counts.update(members=1, named=name in early)
     step = 1 / FRAMES_PER_SECOND
     shown = [Turn(at * step, (at + 1) * step, name) for at, name in enumerate(speakers) if name]
-    counts["stale"] = name_counts(talk, shown, members)["wrong"]
+    names = name_counts(talk, shown, members)
+    counts.update(stale=names["wrong"], shown=names["right"])
     return counts
 
 
-def accuracy(client: Client, people: dict, label: str, rate: int) -> Iterator[Row]:
+def accuracy(client: Client, people: dict, condition: str) -> Iterator[Row]:
     soon: Counter[str] = Counter()
     totals: dict[str, Counter[str]] = {"stream": Counter(), "timeline": Counter()}
-    nobody = client.gallery("nobody")
+    nobody, rate = client.gallery("nobody"), RATES[condition]
     for number in range(CONVERSATIONS):
-        gallery, members, talk, pcm = staged(client, people, number, rate, 2 + number % 5)
+        gallery, members, talk, pcm = staged(client, people, number, condition, 2 + number % 5)
         turns, *heard = streamed(gallery, pcm, rate)
         soon.update(promptness(talk, members, turns, *heard))
         for interface, named, unnamed in (
@@ -116,11 +137,14 @@ def accuracy(client: Client, people: dict, label: str, rate: int) -> Iterator[Ro
             totals[interface].update(guest_counts(talk, unnamed))
 
     def row(feature: str, interface: str, part: float, whole: float, **target: float) -> Row:
-        return Row(f"{feature}, {label}", interface, 100 * part / whole, "%", **target)
+        return Row(f"{feature}, {condition}", interface, 100 * part / whole, "%", **target)
 
     yield row("Members named within 1.5 s", "stream", soon["named"], soon["members"], at_least=85)
     yield row("Turns reported within 1 s", "stream", soon["reported"], soon["turns"], at_least=85)
     yield row("Speech with a wrong `speaker`", "stream", soon["stale"], totals["stream"]["speech"])
+    yield row(
+        "Members' speech with their `speaker`", "stream", soon["shown"], totals["stream"]["members"]
+    )
     for interface, n in totals.items():
         yield row("Members' speech in their turns", interface, n["right"], n["members"])
         yield row("Speech in a wrongly named turn", interface, n["wrong"], n["speech"], at_most=0.5)
@@ -130,10 +154,11 @@ def accuracy(client: Client, people: dict, label: str, rate: int) -> Iterator[Ro
 
 
 def costs(client: Client, people: dict, folder: Path) -> Iterator[Row]:
-    gallery, _, _, pcm = staged(client, people, CONVERSATIONS, 8000, 4)
+    gallery, _, _, pcm = staged(client, people, CONVERSATIONS, LINE, 4)
     yield from _streams(gallery, frames(pcm, 8000))
-    gallery, _, _, pcm = staged(client, people, CONVERSATIONS, SAMPLE_RATE, 4)
+    gallery, _, _, pcm = staged(client, people, CONVERSATIONS, WIDEBAND, 4)
     yield from _recording(gallery, pcm, folder / "meeting.wav")
+    yield from _logins(client)
 
 
 def _streams(gallery: Gallery, call: list[bytes]) -> Iterator[Row]:
@@ -154,6 +179,26 @@ def _streams(gallery: Gallery, call: list[bytes]) -> Iterator[Row]:
     yield Row("Longest `feed`", "stream", max(waits), "ms", at_most=40)
     feature = f"Memory after {HOURS:g} hours"
     yield Row(feature, "stream", sizes[-1], "MB", "after a tenth", sizes[0], at_most=1.03)
+
+
+def _logins(client: Client) -> Iterator[Row]:
+    """Frames come at the speed of speech, and the first login of each kind loads its models."""
+    client.enroll("jackson", [(spoken(SPEECH, 2 * "0123456789"), SAMPLE_RATE)])
+    for prompt in (False, True):
+        waits = []
+        for _ in range(3):
+            with client.login("jackson", rate=SAMPLE_RATE, prompt=prompt) as login:
+                reading = np.pad(spoken(SPEECH, login.prompt or "4072195836"), (0, 2 * SAMPLE_RATE))
+                for frame in frames((reading * 30_000).astype("<i2"), SAMPLE_RATE):
+                    wall, cpu = time.perf_counter(), time.thread_time()
+                    enough = login.feed(frame)
+                    waits.append((time.perf_counter() - wall, time.thread_time() - cpu))
+                    if enough:
+                        break
+                    time.sleep(max(0, 1 / FRAMES_PER_SECOND - waits[-1][0]))
+        interface = "login with a prompt" if prompt else "login"
+        for unit, longest in zip(("ms", "ms CPU"), np.max(waits, axis=0), strict=True):
+            yield Row("Longest `feed`", interface, 1000 * float(longest), unit, at_most=40)
 
 
 def _recording(gallery: Gallery, pcm: np.ndarray, path: Path, minutes: int = 60) -> Iterator[Row]:

@@ -1,7 +1,7 @@
 """Conversations joined from recordings of single speakers, and how well turns describe them."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -102,15 +102,14 @@ def meeting(people, rng, seconds=180, sounds=()):
     return Conversation(tracks[:, : end * HOP], turns, spoken)
 
 
-def in_a_room(tracks, rng, reverberation_seconds=0.5, snr_db=15, noise=None):
+def in_a_room(tracks, rng, reverberation_seconds=0.5, snr_db=15):
     """What one far microphone hears, with a seat for each track."""
     seats = [
         Room.simulated(rng, reverberation_seconds, np.inf, direct_db=rng.uniform(-3, 6))
         for _ in tracks
     ]
     mix = sum(seat(track, rng) for seat, track in zip(seats, tracks, strict=True))
-    noise = seats[0].noise if noise is None else noise
-    return replace(seats[0], response=np.ones(1), noise=noise, snr_db=snr_db)(mix, rng)
+    return Room(np.ones(1), seats[0].noise, snr_db)(mix, rng)
 
 
 def _hops(turn):

@@ -26,7 +26,7 @@ from voxveil.device.gallery.clusters import (
     reliability,
     twin_likeness,
 )
-from voxveil.device.gallery.diarizer import EDGE_DOUBT, Segment
+from voxveil.device.gallery.diarizer import Segment, edge_doubt
 from voxveil.models.lda import unit
 
 if TYPE_CHECKING:
@@ -35,9 +35,9 @@ if TYPE_CHECKING:
 
 _WINDOWS_A_GUESS, _MOST_GUESSED_FROM = 8, 2500
 # What a change of voice costs, in the cosines of one second.
-_CHANGE_IN_PHRASE, _CHANGE_AT_PAUSE = 0.2, 0.05
-_SURE_MARGIN, _SURE_FIT, _EDGE_FIT = 0.06, 0.7, 0.75
-_CHANGE_DOUBT = 10
+_CHANGE_IN_PHRASE, _CHANGE_AT_PAUSE = 0.14, 0.03
+_SURE_MARGIN, _SURE_FIT = 0.06, 0.7
+_CHANGE_DOUBT = 12
 
 
 @dataclass
@@ -145,7 +145,7 @@ class _Windows:
             first, last = self._heard[a], self._heard[b - 1]
             segment = Segment(first.channel, first.start, last.end, self._sample(slice(a, b)))
             segment.match = Match(voices[label], sure=bool(sure))
-            segment.doubts = [EDGE_DOUBT if fits[end] < _EDGE_FIT else 0 for end in (a, b - 1)]
+            segment.doubts = [edge_doubt(fits[a]), edge_doubt(fits[b - 1])]
             if self._joined[a]:
                 # The change is where the two voices' scores cross.
                 gain = scores[a - 1 : a + 1, label] - scores[a - 1 : a + 1, labels[a - 1]]
