@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from voxveil.models.contract import SpeakerModel
 
 MAX_SEGMENT = 20 * HOPS_PER_SECOND
-_CLEAN_EDGE, _MOST_DOUBT, _DOUBT_SLOPE = 1.03, 25, 90
-_CHANGE, _WAVER = 0.42, 0.8
-_RIVAL, _CLOSE_RIVAL = 0.58, 0.1
+_CLEAN_EDGE, _MOST_DOUBT, _DOUBT_SLOPE = 0.96, 22, 90
+_CHANGE, _WAVER = 0.48, 0.8
+_RIVAL, _CLOSE_RIVAL = 0.5, 0.1
 _HISTORY_SECONDS, _PROBE_SECONDS = 18, 7
 _REPLY_HOPS, _REPLY_FAVOUR, _CUT_OFF_FAVOUR = 45, 0.07, -0.05
 
@@ -120,7 +120,7 @@ class Diarizer:
             for end, (window, others) in enumerate(
                 [(heard[0], heard[2:]), (heard[-1], heard[:-2])]
             ):
-                doubt = edge_doubt(self._likeness(segment, others, window))
+                doubt = edge_doubt(_CLEAN_EDGE - self._likeness(segment, others, window))
                 segment.doubts[end] = max(segment.doubts[end], doubt)
             self._free_from = segment.end
             voice = self._voices.learn(segment.sample, self._channel, segment.voice)
@@ -128,9 +128,9 @@ class Diarizer:
         return segment
 
 
-def edge_doubt(fit: float) -> int:
-    """The hops that may be somebody else's, at an end whose window fits its voice this well."""
-    return round(min(_MOST_DOUBT, _DOUBT_SLOPE * max(0, _CLEAN_EDGE - fit)))
+def edge_doubt(shortfall: float) -> int:
+    """The hops that may be somebody else's, at an end that is this much less like its voice."""
+    return round(min(_MOST_DOUBT, _DOUBT_SLOPE * max(0, shortfall)))
 
 
 def embedding_of(model: SpeakerModel, event: Window | Pause) -> Floats | None:

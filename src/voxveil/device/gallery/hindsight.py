@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 _WINDOWS_A_GUESS, _MOST_GUESSED_FROM = 8, 2500
 # What a change of voice costs, in the cosines of one second.
 _CHANGE_IN_PHRASE, _CHANGE_AT_PAUSE = 0.14, 0.03
-_SURE_MARGIN, _SURE_FIT = 0.06, 0.7
+_SURE_MARGIN, _SURE_FIT, _CLEAN_FIT = 0.06, 0.7, 1.03
 _CHANGE_DOUBT = 12
 
 
@@ -145,7 +145,7 @@ class _Windows:
             first, last = self._heard[a], self._heard[b - 1]
             segment = Segment(first.channel, first.start, last.end, self._sample(slice(a, b)))
             segment.match = Match(voices[label], sure=bool(sure))
-            segment.doubts = [edge_doubt(fits[a]), edge_doubt(fits[b - 1])]
+            segment.doubts = [edge_doubt(_CLEAN_FIT - fits[end]) for end in (a, b - 1)]
             if self._joined[a]:
                 # The change is where the two voices' scores cross.
                 gain = scores[a - 1 : a + 1, label] - scores[a - 1 : a + 1, labels[a - 1]]
