@@ -76,6 +76,14 @@ def test_the_name_comes_early_and_the_turn_soon_after_its_end(household, said):
     assert 0 < max(reports) < 1
 
 
+def test_a_name_outlasts_its_speech_only_until_the_next_sound(household, said):
+    with household.stream(SAMPLE_RATE) as live:
+        live.feed(np.r_[said(0), pause(0.6)])
+        assert live.speaker == "alice"
+        live.feed(said(2)[SAMPLE_RATE:][:960])
+        assert live.speaker is None
+
+
 def test_the_turns_do_not_depend_on_the_frames(device, said, model_folder):
     gallery, samples = device().gallery(), np.r_[said(0), said(1), pause(0.4), said(0, clip=5)]
     cuts = np.sort(np.random.default_rng(0).integers(len(samples), size=300))

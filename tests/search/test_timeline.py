@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from support.conversations import conversation, decoded, guest_counts
+from support.conversations import conversation, decoded, guest_counts, in_a_room, meeting
 from support.docs import run_page
 from support.environment import run_voxveil
 from support.galleries import Meddler
@@ -58,6 +58,17 @@ def test_without_a_gallery_everybody_is_a_guest(device, voices, model_folder):
     assert counts["paired"] > 0.92 * counts["alone"]
     assert {turn.speaker for turn in turns} == {None}
     assert [turn.start for turn in turns] == sorted(turn.start for turn in turns)
+
+
+def test_a_meeting_at_a_far_microphone(device, speech_folder, model_folder):
+    takes = (sorted(each.iterdir()) for each in sorted((speech_folder / "background").iterdir()))
+    voices = [paths for paths in takes if len(paths) > 20]
+    rng = np.random.default_rng(0)
+    talk = meeting({str(person): voices[person] for person in range(4)}, rng, 120)
+    counts = guest_counts(
+        talk, list(device().gallery().timeline((in_a_room(talk.samples, rng), SAMPLE_RATE)))
+    )
+    assert counts["paired"] > 0.9 * counts["alone"]
 
 
 def test_only_a_long_recording_reports_progress(device, model_folder, tmp_path):
