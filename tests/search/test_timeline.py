@@ -62,7 +62,7 @@ def test_without_a_gallery_everybody_is_a_guest(device, voices, model_folder):
 
 def test_a_meeting_at_a_far_microphone(device, speech_folder, model_folder):
     takes = (sorted(each.iterdir()) for each in sorted((speech_folder / "background").iterdir()))
-    voices = [paths for paths in takes if len(paths) > 20]
+    voices = [paths[:12] for paths in takes if len(paths) > 20]  # one sitting each
     rng = np.random.default_rng(0)
     talk = meeting({str(person): voices[person] for person in range(4)}, rng, 120)
     counts = guest_counts(

@@ -76,10 +76,10 @@ def test_one_window_or_many_copies_of_it(rng, count):
 
 @pytest.mark.parametrize(("likeness", "count"), [(0.45, 2), (1, 1)])
 def test_a_stream_divides_a_voice_only_if_it_is_two_people(rng, likeness, count):
-    voices, clusters, voice = people(rng, 2, likeness), Clusters(MODEL), None
-    for turn in range(6):
-        learned = clusters.learn(Sample(embedding(rng, voices[turn % 2], 3), 3), None, voice)
-        voice = voice or learned
+    voices, clusters = people(rng, 2, likeness), Clusters(MODEL)
+    for turn in range(8):
+        sample = Sample(embedding(rng, voices[turn % 2], 3), 3)
+        clusters.learn(sample, None, clusters.closest(sample, None).voice)
     closest = {clusters.closest(Sample(each, 30), None).voice for each in voices}
     assert len(closest) == count
 

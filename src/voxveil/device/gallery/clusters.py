@@ -20,15 +20,15 @@ if TYPE_CHECKING:
 
 MAX_VOICES = 64
 """Past this, a stream forgets the slightest of the voices that have been silent longest."""
-SAME = 0.62
+SAME = 0.68
 """The likeness at which two long samples are taken for one voice."""
 OTHER_CHANNEL_PENALTY = 0.15
 # Laughter, overlap and a raised voice each sound like one more person who says little. So the less
 # of the talk a voice has, the less alike it need be to be merged.
-_SHARES, _SLIGHT_TWIN, _MAIN_TWIN = (0.03, 0.25), 0.5, 0.77
+_SHARES, _SLIGHT_TWIN, _MAIN_TWIN = (0.03, 0.25), 0.52, 0.74
 _SPLIT_SECONDS, _SPLIT_MARGIN = 3, 0.05
 _NOISE_SECONDS = 1.2  # an embedding of this much speech is half voice and half chance
-_ALLOWANCE = 0.15
+_ALLOWANCE = 0.2
 _MAX_PARTS = 32
 _NEW_VOICE_SECONDS = 1.0
 _SLIGHT = 0.22
@@ -59,7 +59,7 @@ def points(model: SpeakerModel, means: Floats, seconds: ArrayLike) -> Floats:
     cohort = getattr(model, "cohort", None)
     # Without a cohort nothing removes the channel, and only the model's threshold is known.
     scale = 1 if cohort else math.sqrt(SAME / (model.card.threshold or SAME))
-    directions = unit(cohort.compensated(means) if cohort else means)
+    directions = cohort.voices(means) if cohort else unit(means)
     scaled: Floats = directions * (scale / reliability(np.asarray(seconds)))[..., None]
     return scaled
 
