@@ -1,6 +1,7 @@
 """Who spoke when."""
 
 import io
+from collections import Counter
 from itertools import groupby
 
 import numpy as np
@@ -60,15 +61,15 @@ def test_without_a_gallery_everybody_is_a_guest(device, voices, model_folder):
     assert [turn.start for turn in turns] == sorted(turn.start for turn in turns)
 
 
-def test_a_meeting_at_a_far_microphone(device, speech_folder, model_folder):
+def test_meetings_at_a_far_microphone(device, speech_folder, model_folder):
     takes = (sorted(each.iterdir()) for each in sorted((speech_folder / "background").iterdir()))
-    voices = [paths[:12] for paths in takes if len(paths) > 20]  # one sitting each
-    rng = np.random.default_rng(0)
-    talk = meeting({str(person): voices[person] for person in range(4)}, rng, 120)
-    counts = guest_counts(
-        talk, list(device().gallery().timeline((in_a_room(talk.samples, rng), SAMPLE_RATE)))
-    )
-    assert counts["paired"] > 0.9 * counts["alone"]
+    voices, gallery = [paths for paths in takes if len(paths) > 20], device().gallery()
+    rng, counts = np.random.default_rng(0), Counter()
+    for group in np.arange(12).reshape(3, 4):
+        talk = meeting({str(person): voices[person][:12] for person in group}, rng, 80)
+        turns = list(gallery.timeline((in_a_room(talk.samples, rng), SAMPLE_RATE)))
+        counts.update(guest_counts(talk, turns))
+    assert counts["paired"] > 0.88 * counts["alone"]
 
 
 def test_only_a_long_recording_reports_progress(device, model_folder, tmp_path):

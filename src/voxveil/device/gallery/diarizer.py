@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 MAX_SEGMENT = 20 * HOPS_PER_SECOND
 _CLEAN_EDGE, _MOST_DOUBT, _DOUBT_SLOPE = 0.96, 22, 90
-_CHANGE, _WAVER = 0.48, 0.85
+_CHANGE, _WAVER = 0.68, 0.85
 _RIVAL, _CLOSE_RIVAL = 0.5, 0.1
 _HISTORY_SECONDS, _PROBE_SECONDS = 18, 7
 _REPLY_HOPS, _REPLY_FAVOUR, _CUT_OFF_FAVOUR = 45, 0.07, -0.05
@@ -95,15 +95,17 @@ class Diarizer:
         favour = _CUT_OFF_FAVOUR if segment.doubts[0] else _REPLY_FAVOUR * reply
         match = self._voices.closest(segment.sample, self._channel, favour=favour)
         segment.match = match.at_least(SAME - allowance(segment.sample.seconds))
+        if ended and doubt:
+            segment.wavers = segment.voice is ended.voice
         return ended
 
     def _is_change(self, segment: Segment, heard: Sample) -> bool:
-        """If it only may be, the segment wavers."""
+        """A needless cut costs little, since the next segment finds the same voice again."""
         rival = self._voices.closest(heard, self._channel, besides=segment.voice).at_least(_RIVAL)
         # The last window shares audio with the new one, and would make any two voices alike.
         own = self._likeness(segment, self._heard[:-1], heard)
-        segment.wavers = own < max(_WAVER, rival.likeness + _CLOSE_RIVAL)
-        return own < max(_CHANGE, rival.likeness)
+        segment.wavers = own < _WAVER
+        return own < max(_CHANGE, rival.likeness + _CLOSE_RIVAL)
 
     def _likeness(self, segment: Segment, others: Sequence[Sample], heard: Sample) -> float:
         """Of one window to some of the segment's others, and to its voice's earlier speech."""
