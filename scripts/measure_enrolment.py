@@ -95,7 +95,8 @@ def measure(model, people):
                 {"one: one sitting": early, "later": late}.get(trial, {})[number] = mean
 
     both = early.keys() & late.keys()
-    duplicate = CosineScoring().rule(model.card.threshold, 10).threshold
+    rule = CosineScoring(model.backend).rule(model.card.threshold, 5)
+    duplicate = rule.threshold * rule.duplicate_margin
     for one, other in [*zip(both, both, strict=True), *permutations(both, 2)]:
         score, who = model.score(early[one], late[other]), "same" if one == other else "other"
         count(f"duplicate: {who} person", (score >= duplicate) != (one == other))

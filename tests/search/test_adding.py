@@ -1,13 +1,16 @@
 """One voice under two names, and more speech for a name that is there."""
 
 import json
+from itertools import permutations
 
 import numpy as np
 import pytest
 
 from support.environment import run_voxveil
 from support.galleries import Meddler, numbered, random_vectors
+from support.signals import RATE, decoded, noise, reverberant, with_noise
 from voxveil.api import galleries as api
+from voxveil.audio.speech import read_speech
 from voxveil.cards import CAMPPLUS
 from voxveil.device.gallery import duplicates
 from voxveil.device.gallery.scoring import CosineScoring
@@ -147,3 +150,21 @@ def test_the_commands_say_what_they_left_out(voices, tmp_path):
     assert json.loads(done.stdout)["duplicates"] == [["ada", "zed"]]
     assert "repeats" in done.stderr
     assert "ada and zed sound like one person" in done.stderr
+
+
+def test_two_people_whom_one_room_makes_alike_can_both_be_added(device, voices):
+    gallery = device().gallery()
+    model = gallery.model
+
+    def in_room(file):
+        samples = reverberant(decoded(file)[: 4 * RATE], 0.3)
+        return read_speech((with_noise(samples, noise(4, 1), 15), RATE))
+
+    heard = [[in_room(file) for file in files[:3]] for files in voices[:20]]
+    means = [model.template([model.probe(speech) for speech in own]) for own in heard]
+    pairs = {(a, b): model.score(means[a], means[b]) for a, b in permutations(range(20), 2)}
+    first, second = next(pair for pair, score in pairs.items() if 0.36 < score < 0.42)
+    gallery.add("ada", heard[first])
+    assert gallery.add("bob", heard[second]).duplicate_of is None
+    with pytest.raises(DuplicateVoiceError):
+        gallery.add("eve", [in_room(file) for file in voices[first][3:6]])

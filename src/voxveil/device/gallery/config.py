@@ -110,10 +110,11 @@ class Config:
         return scoring.rule(known[0] if trusted else max(known), voices)
 
     def duplicate_threshold(self, calibrated: float | None, voices: int, *, heard: bool) -> float:
-        """The score at which two names are taken for one voice: where one would name the other."""
+        """The score at which two names are taken for one voice."""
         if heard or (self.recorded and self.recorded.model_identity):
             with suppress(ModelError):
-                return self.rule(calibrated, voices).threshold
+                rule = self.rule(calibrated, voices)
+                return rule.threshold * rule.duplicate_margin
         return _NEAR_IDENTICAL
 
     def check_vectors(self, dimension: int) -> None:

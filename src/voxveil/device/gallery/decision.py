@@ -45,6 +45,8 @@ class Rule:
     """How far the best score must be above the next."""
     crowd: float = 0
     """How far the threshold follows the mean of the other scores, which shows the room."""
+    duplicate_margin: float = 1
+    """The factor on the threshold at which two enrollments are taken for one person."""
 
     def names(self, scores: Floats, seconds: float = math.inf) -> Any:
         """Whether the best score for this much speech names its speaker, for each column."""

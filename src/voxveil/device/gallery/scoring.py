@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 VOICES_AT_THRESHOLD = 10
 _PAIR_RATE = 0.001
 _CROWD, _CROWD_DOUBT = 0.85, 1.6
+# Two people who enrol in one room often reach the threshold, and one person goes far beyond it.
+_HOUSEHOLD_DUPLICATE_MARGIN = 1.25
 _COSINE_LEAD, _PLDA_LEAD = 0.05, 2 * math.log(10)
 
 
@@ -49,7 +51,8 @@ class CosineScoring:
         """The rule for a gallery, taking impostors' cosines to be normal after atanh."""
         if voices <= VOICES_AT_THRESHOLD and isinstance(self.backend, CohortBackend):
             others = max(0, voices - 1)  # the mean of few scores is noisy, and so counts for less
-            return Rule(threshold, _COSINE_LEAD, _CROWD * others / (others + _CROWD_DOUBT))
+            crowd = _CROWD * others / (others + _CROWD_DOUBT)
+            return Rule(threshold, _COSINE_LEAD, crowd, _HOUSEHOLD_DUPLICATE_MARGIN)
         if voices <= VOICES_AT_THRESHOLD or not 0 < threshold < 1:
             return Rule(threshold, _COSINE_LEAD)
         quantile = NormalDist().inv_cdf
