@@ -163,7 +163,7 @@ def test_two_people_whom_one_room_makes_alike_can_both_be_added(device, voices):
     heard = [[in_room(file) for file in files[:3]] for files in voices[:20]]
     means = [model.template([model.probe(speech) for speech in own]) for own in heard]
     pairs = {(a, b): model.score(means[a], means[b]) for a, b in permutations(range(20), 2)}
-    first, second = next(pair for pair, score in pairs.items() if 0.36 < score < 0.42)
+    first, second = next(pair for pair, score in pairs.items() if 0.355 < score < 0.395)
     gallery.add("ada", heard[first])
     assert gallery.add("bob", heard[second]).duplicate_of is None
     with pytest.raises(DuplicateVoiceError):

@@ -25,7 +25,7 @@ VOICES_AT_THRESHOLD = 10
 _PAIR_RATE = 0.001
 _CROWD, _CROWD_DOUBT = 0.85, 1.6
 # Two people who enrol in one room often reach the threshold, and one person goes far beyond it.
-_HOUSEHOLD_DUPLICATE_MARGIN = 1.25
+_HOUSEHOLD_DUPLICATE_MARGIN = 1.15
 _COSINE_LEAD, _PLDA_LEAD = 0.05, 2 * math.log(10)
 
 
