@@ -59,10 +59,11 @@ def recorded_timeline(audio: AudioInput, roster: Roster, progress: Progress) -> 
 
     try:
         heard = _heard(_embedded(_events(audio, progress), roster, pool))
-        segments = segments_of(heard, roster.model)
-        names = list(pool.map(name, segments))
     finally:
         pool.shutdown(cancel_futures=True)
+    segments = segments_of(heard, roster.model)
+    with ThreadPoolExecutor(_MAX_THREADS, "voxveil-timeline") as searches:  # they wait on the link
+        names = list(searches.map(name, segments))
     for segment, speaker in zip(segments, names, strict=True):
         labeller.note(segment, speaker)
     yield from joined(map(labeller.turn, segments, names))
