@@ -22,6 +22,8 @@ from voxveil.prompt.phones import PRONUNCIATIONS
 
 TRANSCRIPTS = "transcripts.tsv"
 LOGIN_DIGITS, ENROLLMENT_CLIPS = 9, 4
+PLAYED_DB = 6, 0, -6, -12
+"""How much louder than a stranger's reading the owner's recording is played during it."""
 _WORDS = "zero one two three four five six seven eight nine".split()  # noqa: SIM905
 _DIGITS = {word: str(digit) for digit, word in enumerate(_WORDS)} | {"oh": "0"}
 
@@ -168,7 +170,7 @@ def _attempts(reading: Floats, gaps: list[int], played: Floats) -> Iterator[tupl
         "played_in_each_gap",
         np.concatenate([*itertools.chain(*zip(digits, scraps, strict=True))]),
     )
-    for decibels in (6, 0, -6, -12):
+    for decibels in PLAYED_DB:
         under = np.resize(played, len(reading)) * 10 ** (decibels / 20)
         yield f"played_at_once_{decibels:+}_db", reading + under
 

@@ -2,12 +2,41 @@
 
 from collections.abc import Sequence
 
-from voxveil.lab.prompt import Channel, Count, Utterance, measure_checker, measure_replays
+from voxveil.lab.prompt import (
+    PLAYED_DB,
+    Channel,
+    Count,
+    Utterance,
+    measure_checker,
+    measure_replays,
+)
+from voxveil.lab.report.tables import Table
 from voxveil.lab.study import Study, StudyInputs
 from voxveil.prompt import load_checker
 
 Counts = dict[str, dict[str, Count]]
 """By condition, and then by what was tried."""
+
+_CHECKS = {
+    "right_reading_refused": "Right reading refused",
+    "one_wrong_digit_accepted": "One wrong digit accepted",
+    "other_prompt_accepted": "Another prompt accepted",
+    "other_speech_accepted": "Other speech accepted",
+}
+_LOGINS = {
+    "owner": "The owner reads",
+    "recording_without_prompt": "The owner's recording, without a prompt",
+    "recording_alone": "The owner's recording alone",
+    "stranger_alone": "A stranger reads",
+    "played_before": "A stranger plays the recording, then reads",
+    "played_after": "A stranger reads, then plays it",
+    "played_halfway": "A stranger plays it halfway",
+    "played_in_each_gap": "A stranger plays it in every gap",
+    **{
+        f"played_at_once_{gain:+}_db": f"A stranger plays it throughout, at {gain:+} dB"
+        for gain in PLAYED_DB
+    },
+}
 
 
 def study_prompt(inputs: StudyInputs, study: Study, utterances: Sequence[Utterance]) -> Counts:
@@ -26,18 +55,22 @@ def study_prompt(inputs: StudyInputs, study: Study, utterances: Sequence[Utteran
     return counts
 
 
-def prompt_table(counts: Counts) -> tuple[list[str], list[list[str]]]:
-    def cell(count: Count | None) -> str:
-        return f"{count.events} of {count.trials}" if count else ""
+def prompt_tables(counts: Counts) -> list[Table]:
+    """The check of the digits and, if the speech was enough for any, the logins."""
 
-    kinds = dict.fromkeys(kind for measured in counts.values() for kind in measured)
-    return ["Spoken prompt", *counts], [
-        [
-            kind.replace("logs_in_", "logs in: ").replace("_", " ").capitalize(),
-            *(cell(measured.get(kind)) for measured in counts.values()),
+    def cell(count: Count | None) -> str:
+        return f"{count.events:,} of {count.trials:,}" if count else ""
+
+    def rows(names: dict[str, str]) -> list[list[str]]:
+        return [
+            [name, *(cell(measured.get(kind)) for measured in counts.values())]
+            for kind, name in names.items()
+            if any(kind in measured for measured in counts.values())
         ]
-        for kind in kinds
-    ]
+
+    checks = ["Spoken prompt", *counts], rows(_CHECKS)
+    logins = rows({f"logs_in_{kind}": name for kind, name in _LOGINS.items()})
+    return [checks, (["Logs in", *counts], logins)] if logins else [checks]
 
 
 def _channels() -> dict[str, Channel | None]:

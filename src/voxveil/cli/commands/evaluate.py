@@ -104,12 +104,13 @@ def evaluate(
         study = run_study(
             study_inputs, settings, scheme or (), sample=size, audit=audited, conditions=conditions
         )
-        text, summary = _text(study), study.summary()
+        text, summary, of_prompt = _text(study), study.summary(), []
         if utterances:
-            from voxveil.lab.prompt_study import prompt_table, study_prompt
+            from voxveil.lab.prompt_study import prompt_tables, study_prompt
 
             counts = study_prompt(study_inputs, study, utterances)
-            text += "\n\n" + table(*prompt_table(counts))
+            of_prompt = prompt_tables(counts)
+            text = "\n\n".join([text, *(table(*each) for each in of_prompt)])
             summary["prompt"] = {
                 condition: {kind: asdict(count) for kind, count in measured.items()}
                 for condition, measured in counts.items()
@@ -118,7 +119,7 @@ def evaluate(
         if scores:
             write_scores(study.evaluations[0], scores)
         if report:
-            write_report(study, report)
+            write_report(study, report, of_prompt)
     show(summary, text, as_json=as_json)
     failures = dict.fromkeys(failure for each in study.evaluations for failure in each.failures)
     several = len(study.evaluations) > 1

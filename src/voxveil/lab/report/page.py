@@ -19,16 +19,22 @@ with needs_extra("lab"):
     import jinja2
 
 
-def write_report(study: Study, path: Path) -> None:
+def write_report(study: Study, path: Path, prompt: Sequence[tables.Table] = ()) -> None:
     audits = [result.audit for result in study.schemes if result.audit]
-    _write(path, study.source, study, audits)
+    _write(path, study.source, study, audits, prompt)
 
 
 def write_audit_report(source: str, audit: Audit, path: Path) -> None:
     _write(path, source, None, [audit])
 
 
-def _write(path: Path, source: str, study: Study | None, audits: Sequence[Audit]) -> None:
+def _write(
+    path: Path,
+    source: str,
+    study: Study | None,
+    audits: Sequence[Audit],
+    prompt: Sequence[tables.Table] = (),
+) -> None:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("voxveil.lab.report", "."),
         autoescape=True,
@@ -43,6 +49,7 @@ def _write(path: Path, source: str, study: Study | None, audits: Sequence[Audit]
         source=source,
         study=study,
         audits=audits,
+        prompt=prompt,
         topics=TOPICS,
         caveat=CAVEAT,
         advice=advice(schemes, audits),
