@@ -12,7 +12,7 @@ from voxveil.audio.speech import read_speech
 from voxveil.errors import InvalidInputError, ModelError, ModelUnavailableError, UnusableAudioError
 from voxveil.lab.prompt import Count, measure_checker, measure_replays, transcribed
 from voxveil.models.loading import list_models, load_model
-from voxveil.prompt import Listener, load_checker, was_read
+from voxveil.prompt import Listener, load_checker, prompt_graph, was_read
 
 PROMPT = "407219583"
 
@@ -124,6 +124,10 @@ def test_the_encoder_is_found_in_a_folder_and_checked(prompt_models, tmp_path, m
     (tmp_path / "moonshine.onnx").write_bytes(b"another network")
     with pytest.raises(ModelError, match="is not the encoder"):
         load_checker(tmp_path)
+
+
+def test_the_graph_carries_the_encoders_licence(prompt_models):
+    assert b"Copyright (c) 2024 Useful Sensors\n\nPermission is hereby granted" in prompt_graph()
 
 
 def test_the_lab_counts_refusals_and_replays(

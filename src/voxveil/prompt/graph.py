@@ -14,6 +14,8 @@ from voxveil.models import hub
 from voxveil.prompt.phones import PHONES
 
 WEIGHTS = Path(__file__).with_name("classifier.npz")
+NOTICE = Path(__file__).with_name("encoder_notice.txt")
+"""The graph carries it, since every page that asks for digits hands out a copy of the encoder."""
 TAPS = ("/layers.2/input_layernorm/Div_output_0", "/layer_norm/Div_output_0")
 """The encoder's last layer knows the words, and an early one how many voices there are."""
 OH_WEIGHT = 1.5
@@ -67,6 +69,7 @@ def prompt_graph(folder: PathLike | None = None, progress: Progress = no_progres
     model.graph.output.extend(
         [_floats("costs", 1, "frames", "phones"), _floats("overlap", 1, 1, "frames")]
     )
+    model.doc_string = NOTICE.read_text("utf-8")
     graph: bytes = model.SerializeToString()
     return graph
 
