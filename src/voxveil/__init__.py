@@ -7,11 +7,14 @@ if TYPE_CHECKING:
     from voxveil.api.logins import Consent
     from voxveil.audio.microphone import Microphone
     from voxveil.device.client import Client
+    from voxveil.device.gallery.transcript import Transcript
+    from voxveil.device.gallery.turns import Turn
     from voxveil.device.results import Enrolment, Verdict
     from voxveil.errors import UnusableAudioError, VoxveilError
 
 __all__ = [
-    "Client", "Consent", "Enrolment", "Microphone", "UnusableAudioError", "Verdict", "VoxveilError",
+    "Client", "Consent", "Enrolment", "Microphone", "Transcript", "Turn", "UnusableAudioError",
+    "Verdict", "VoxveilError",
 ]  # fmt: skip
 
 # Imported on first use, so that the server loads no audio code and `--help` stays quick.
@@ -20,6 +23,8 @@ _MODULES = {
     "Consent": "api.logins",
     "Enrolment": "device.results",
     "Microphone": "audio.microphone",
+    "Transcript": "device.gallery.transcript",
+    "Turn": "device.gallery.turns",
     "UnusableAudioError": "errors",
     "Verdict": "device.results",
     "VoxveilError": "errors",

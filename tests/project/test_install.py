@@ -35,6 +35,14 @@ def test_the_first_command_installs_and_runs_the_demo(tmp_path):
         json.loads(run(f"{voxveil} identify owner-login.ogg --json", cwd=clips).stdout)["speaker"]
         == "owner"
     )
+    assert "owner" in run(f"{voxveil} identify --timeline owner-login.ogg", cwd=clips).stdout
+    package = clips.parents[1]
+    modules = [
+        ".".join(path.relative_to(package.parent).with_suffix("").parts)
+        for layer in ("api", "audio", "cli", "device", "features", "models", "prompt")
+        for path in (package / layer).rglob("[!_]*.py")
+    ]
+    run(f"{voxveil.with_name('python')} -c 'import {', '.join(modules)}'")
     missing = run(f"{voxveil} list --database postgresql://127.0.0.1/none", status=2)
     assert 'pip install "voxveil[postgres]"' in missing.stderr
     assert list(checkout.glob(".venv/lib/*/site-packages/voxveil/py.typed"))

@@ -15,7 +15,7 @@ import soundfile
 from support.caps import capped
 from support.conversations import decoded
 from support.environment import ROOT, run_voxveil
-from voxveil.device.gallery.transcript import Transcript
+from voxveil import Transcript
 from voxveil.device.gallery.turns import Turn
 from voxveil.errors import InvalidInputError
 

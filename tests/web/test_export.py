@@ -44,6 +44,7 @@ def test_any_networks_export_has_its_front_end(tmp_path, version):
     (embedding,) = onnxruntime.InferenceSession(graph).run(None, {"samples": speech.samples})
     assert np.allclose(embedding, model.probe(speech), atol=1e-4)
     facts = json.loads(manifest.read_bytes())
+    assert facts["notice"] == model.card.notes
     assert facts["graph"]["sha256"] == hashlib.sha256(graph.read_bytes()).hexdigest()
     assert (facts["format"], facts["identity"], facts["dimension"]) == (2, model.card.identity, 80)
     with pytest.raises(StorageError, match="Cannot write"):

@@ -56,6 +56,7 @@ def export_web(model: SpeakerModel, out: Path, prompt: bytes | None = None) -> l
         "identity": card.identity,
         "scores": [each.card.identity for each in scorers],
         "dimension": card.dimension,
+        "notice": card.notes,  # a site hands the weights to every visitor
     }
     written = []
     with storage_errors("write to", out):

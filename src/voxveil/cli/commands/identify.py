@@ -155,7 +155,8 @@ def _show_in_utf8(text: str) -> None:
 def _show_turns(file: Path | None, turns: Iterable["Turn"], *, rttm: bool, as_json: bool) -> None:
     """A line a turn, printed as soon as the turn is over."""
     if not (rttm or as_json):
-        typer.echo(f"{'Start':>11}  {'End':>11}  Speaker" + (f" in {file}" if file else ""))
+        where = "" if file in (None, _STDIN) else f" in {file}"
+        typer.echo(f"{'Start':>11}  {'End':>11}  Speaker{where}")
     for turn in turns:
         row = f"{_clock(turn.start)}  {_clock(turn.end)}  {turn.label}"
         text = turn.rttm(file.stem if file else "microphone") if rttm else row
