@@ -5,7 +5,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from voxveil.audio.phrases import Pause, Window
 from voxveil.device.gallery.clusters import MAX_VOICES, SAME, Clusters, Sample
+from voxveil.device.gallery.diarizer import Diarizer
 from voxveil.device.gallery.hindsight import Heard, segments_of
 from voxveil.models.lda import unit
 
@@ -91,3 +93,16 @@ def test_scraps_do_not_crowd_out_somebody_who_has_been_silent(rng):
         clusters.learn(Sample(other, 1), None, None)
     assert voice in clusters
     assert len(list(clusters)) == MAX_VOICES
+
+
+def test_a_newcomer_who_is_a_little_like_an_earlier_voice_is_not_judged_by_its_speech(rng):
+    earlier, other, *chance = np.linalg.qr(rng.standard_normal((192, 25)))[0].T
+    newcomer, voices = 0.5 * earlier + np.sqrt(0.75) * other, Clusters(MODEL)
+    known = voices.learn(Sample(earlier, 60), None, None)
+    diarizer = Diarizer(voices, None)
+    for number in range(10):
+        noise = unit(sum(chance[2 * number : 2 * number + 5]))  # windows overlap, and so does this
+        window = Window(20 * number, np.zeros((50, 1)))
+        assert diarizer.add(window, unit(newcomer + np.sqrt(1.2) * noise)) is None
+        assert number or diarizer.segment.voice is known
+    assert diarizer.add(Pause(230), None).voice is not known

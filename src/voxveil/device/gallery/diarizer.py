@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 MAX_SEGMENT = 20 * HOPS_PER_SECOND
 _CLEAN_EDGE, _MOST_DOUBT, _DOUBT_SLOPE = 0.96, 22, 90
-_CHANGE, _WAVER = 0.68, 0.85
+_LIKELY, _CHANGE, _WAVER = 0.55, 0.68, 0.85
 _RIVAL, _CLOSE_RIVAL = 0.5, 0.1
 _HISTORY_SECONDS, _PROBE_SECONDS = 18, 5
 _REPLY_HOPS, _REPLY_FAVOUR, _CUT_OFF_FAVOUR = 45, 0.07, -0.05
@@ -113,7 +113,9 @@ class Diarizer:
         if others:
             seconds = others[0].seconds + (len(others) - 1) * LIVE.stride / HOPS_PER_SECOND
             known.append(_pooled(others, min(segment.sample.seconds, seconds)))
-        known += [segment.voice.sample.at_most(_HISTORY_SECONDS)] if segment.voice else []
+        # A doubtful match may be the next speaker's voice, whose speech would hide the change.
+        if segment.voice and segment.match.likeness >= _LIKELY:
+            known.append(segment.voice.sample.at_most(_HISTORY_SECONDS))
         return self._voices.likeness(sum(known[1:], known[0]) if known else segment.sample, heard)
 
     def _close(self) -> Segment | None:
