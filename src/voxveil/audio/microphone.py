@@ -5,9 +5,9 @@ import math
 import queue
 import threading
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from voxveil._util.arrays import Floats
 from voxveil.audio.decode import resampled
@@ -20,6 +20,8 @@ STALL_SECONDS = 3
 
 # PortAudio keeps its open streams in a list that has no lock.
 _STREAMS = threading.RLock()
+
+Given = TypeVar("Given")
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,14 @@ class Microphone:
         which = "the default microphone" if self._device is None else f"microphone {self._device!r}"
         cause = str(error).splitlines()[0].rstrip(":")
         return f"Cannot record from {which} ({cause}). Choose one with --input-device:{inputs}"
+
+
+def at_once(
+    given: Given, seconds: float | None = None
+) -> AbstractContextManager[Given | Microphone]:
+    """A microphone starts to record now, so that the person can speak while a model loads."""
+    source = Microphone() if given is None else given
+    return source.started(seconds) if isinstance(source, Microphone) else nullcontext(source)
 
 
 def _resumed(first: Floats, rest: Generator[Floats, None, None]) -> Generator[Floats, None, None]:

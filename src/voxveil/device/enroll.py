@@ -7,10 +7,11 @@ from nacl.signing import SigningKey
 from voxveil._util.settings import PathLike
 from voxveil.api import logins as api
 from voxveil.api.bearers import Bearer
+from voxveil.audio.microphone import at_once
 from voxveil.cards import CAMPPLUS, ModelCard
 from voxveil.device.context import Device
 from voxveil.device.credentials import Credential, Wallet
-from voxveil.device.recordings import Recordings, at_once, hear_voice
+from voxveil.device.recordings import Recordings, hear_voice
 from voxveil.device.results import Enrolment, caveat_for
 from voxveil.device.tickets import new_ticket
 from voxveil.errors import (

@@ -3,8 +3,7 @@
 import numbers
 import os
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext
-from typing import TypeAlias, TypeVar, cast
+from typing import TypeAlias, cast
 
 from voxveil.audio.channels import ChannelCollector
 from voxveil.audio.decode import AudioInput
@@ -21,15 +20,6 @@ _CHANNEL_SECONDS = 6
 
 Audio: TypeAlias = AudioInput | Speech | Microphone | None
 Recordings: TypeAlias = Audio | Iterable[Audio]
-Given = TypeVar("Given")
-
-
-def at_once(
-    given: Given, seconds: float | None = None
-) -> AbstractContextManager[Given | Microphone]:
-    """A microphone starts to record now, so that the person can speak while a model loads."""
-    source = Microphone() if given is None else given
-    return source.started(seconds) if isinstance(source, Microphone) else nullcontext(source)
 
 
 def hear_voice(

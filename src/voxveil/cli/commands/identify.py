@@ -51,6 +51,8 @@ def identify(
     as_json: options.Json = False,
 ) -> None:
     """Say who is speaking. Exits with 2 if any recording was unusable."""
+    from voxveil.audio.microphone import at_once
+
     sources: Sequence[Path | None] = files or [None]
     if rttm + as_json + bool(transcript) > 1:
         raise InvalidInputError("Choose one of --rttm, --json and --transcript.")
@@ -63,7 +65,7 @@ def identify(
         gallery.describe()  # a missing one is refused before anybody speaks
     for file in sources:
         given = sys.stdin.buffer if file == _STDIN else file
-        with or_microphone(given, input_device, at_once=True) as audio:
+        with or_microphone(given, input_device) as source, at_once(source) as audio:
             try:
                 if as_timeline:
                     turns: Iterable[Turn] = gallery.timeline(audio, threshold=threshold)
